@@ -1,0 +1,557 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: queueautoscalers.weir.dev
+spec:
+  group: weir.dev
+  names:
+    categories:
+    - weir
+    kind: QueueAutoscaler
+    listKind: QueueAutoscalerList
+    plural: queueautoscalers
+    shortNames:
+    - qas
+    singular: queueautoscaler
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.scaleTargetRef.name
+      name: Target
+      type: string
+    - jsonPath: .status.backlog
+      name: Backlog
+      type: integer
+    - jsonPath: .status.currentReplicas
+      name: Current
+      type: integer
+    - jsonPath: .status.desiredReplicas
+      name: Desired
+      type: integer
+    - jsonPath: .spec.maxReplicas
+      name: Max
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: QueueAutoscaler sizes a workload by the queues that it consumes.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: QueueAutoscalerSpec says what to scale, by which queues,
+              and within which limits.
+            properties:
+              busyProbe:
+                description: BusyProbe asks each pod whether it is working, so that
+                  idle ones go first.
+                properties:
+                  path:
+                    description: Path of the endpoint.
+                    maxLength: 1024
+                    pattern: ^/[!-~]*$
+                    type: string
+                  port:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Port is a number, or the name of a container port.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a port from 1 to 65535, or a container port's
+                        name
+                      rule: 'type(self) == int ? self >= 1 && self <= 65535 : self.matches(''^[a-z0-9-]{0,14}[a-z][a-z0-9-]{0,14}$'')'
+                required:
+                - path
+                - port
+                type: object
+              concurrency:
+                description: Concurrency is how many jobs one pod runs at once. The
+                  default is 1.
+                format: int32
+                minimum: 1
+                type: integer
+              disruptionWindow:
+                description: |-
+                  DisruptionWindow is the sliding window of maxDisruption and maxScaleUp.
+                  The default is 30s.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
+              dryRun:
+                description: DryRun decides and reports, but never writes to the target.
+                type: boolean
+              fallback:
+                description: Fallback raises the size when readings stay away. The
+                  default is to hold.
+                properties:
+                  after:
+                    description: After is how long readings must have been away. The
+                      default is 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at most a year, such as 30s,
+                        5m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                        && duration(self) <= duration('8760h')
+                  replicas:
+                    description: Replicas is the least size while readings are away.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                required:
+                - replicas
+                type: object
+              idleAfter:
+                description: |-
+                  IdleAfter is how long the queues must be empty and still before the last
+                  replica goes. The default is 60s, and 5m on SQS.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
+              maxBusyWait:
+                description: MaxBusyWait is how long busy pods can block a scale-down.
+                  The default is 1h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
+              maxDisruption:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  MaxDisruption is the most replicas removed in one disruptionWindow: a
+                  count, or a share that is rounded up. The default is 100%.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a count such as 3, or a share from 0% to 100%
+                  rule: 'type(self) == int ? self >= 0 && self <= 2147483647 : self.matches(''^(100|[0-9]{1,2})%$'')'
+              maxReplicas:
+                description: MaxReplicas is the highest size. It beats every floor.
+                format: int32
+                minimum: 1
+                type: integer
+              maxScaleUp:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  MaxScaleUp is the most replicas added in one disruptionWindow: a count or
+                  a share, and at least one replica. The default is no limit.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a count of at least 1, or a share such as 50%
+                  rule: 'type(self) == int ? self >= 1 && self <= 2147483647 : self.matches(''^[1-9][0-9]{0,4}%$'')'
+              minReplicas:
+                description: MinReplicas is the lowest size. The default, 0, lets
+                  the workload sleep.
+                format: int32
+                minimum: 0
+                type: integer
+              paused:
+                description: Paused leaves the target alone.
+                type: boolean
+              pausedReplicas:
+                description: PausedReplicas pins the target to this size, whether
+                  or not paused is set.
+                format: int32
+                minimum: 0
+                type: integer
+              queues:
+                description: Queues that the workload consumes. Their demand is summed.
+                items:
+                  description: |-
+                    QueueRef names a queue that the exporter was given, or a queue on one of its
+                    brokers. It is never a URL.
+                  properties:
+                    broker:
+                      description: Broker is the name of one of the exporter's brokers.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                      type: string
+                    name:
+                      description: Name of the queue. On a NATS broker it is STREAM/consumer.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'without broker, name is a queue''s name in the exporter:
+                      lower-case letters, digits and ''-'''
+                    rule: has(self.broker) || self.name.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
+                maxItems: 32
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              scaleDownDelay:
+                description: |-
+                  ScaleDownDelay is how long after any scaling nothing is removed. The
+                  default is 60s; the wait rule picks its own.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
+              scaleTargetRef:
+                description: ScaleTargetRef is the workload to scale. It needs a /scale
+                  subresource.
+                properties:
+                  apiVersion:
+                    default: apps/v1
+                    description: APIVersion of the workload.
+                    maxLength: 317
+                    pattern: ^([a-z0-9.-]+/)?[a-z0-9]+$
+                    type: string
+                  kind:
+                    default: Deployment
+                    description: Kind of the workload.
+                    maxLength: 63
+                    pattern: ^[A-Za-z][A-Za-z0-9]*$
+                    type: string
+                  name:
+                    description: Name of the workload.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              schedules:
+                description: Schedules set other bounds between two cron times.
+                items:
+                  description: Schedule replaces the bounds from one cron time until
+                    another.
+                  properties:
+                    end:
+                      description: End is a cron expression of five fields.
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields, such as '0 18 * * 1-5'
+                        rule: self.matches('^ *([0-9A-Za-z*?,/-]+ +){4}[0-9A-Za-z*?,/-]+
+                          *$')
+                    maxReplicas:
+                      description: MaxReplicas while the schedule is on.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    minReplicas:
+                      description: MinReplicas while the schedule is on.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    start:
+                      description: Start is a cron expression of five fields, such
+                        as "0 8 * * 1-5".
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields, such as '0 8 * * 1-5'
+                        rule: self.matches('^ *([0-9A-Za-z*?,/-]+ +){4}[0-9A-Za-z*?,/-]+
+                          *$')
+                    timeZone:
+                      description: TimeZone is an IANA name such as Europe/Berlin.
+                        The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - end
+                  - start
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set minReplicas, maxReplicas or both
+                    rule: has(self.minReplicas) || has(self.maxReplicas)
+                  - message: minReplicas must not exceed maxReplicas
+                    rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas
+                      <= self.maxReplicas'
+                  - message: start and end must differ
+                    rule: self.start != self.end
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              secondsToProcessOneJob:
+                description: |-
+                  SecondsToProcessOneJob sets the velocity minimum. The wait rule learns it
+                  and takes this as a first guess.
+                maximum: 31536000
+                minimum: 0
+                type: number
+              signals:
+                description: Signals are PromQL values that propose a size beside
+                  the queues.
+                items:
+                  description: Signal proposes ceil(replicas × (value / setpoint)^slope).
+                  properties:
+                    query:
+                      description: Query is PromQL that gives one value.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    setpoint:
+                      description: Setpoint is the value at which the size is right.
+                      exclusiveMinimum: true
+                      minimum: 0
+                      type: number
+                    slope:
+                      description: |-
+                        Slope is how strongly the size follows the value. The default is 1; a
+                        negative slope suits a value that falls under load.
+                      maximum: 10
+                      minimum: -10
+                      type: number
+                  required:
+                  - query
+                  - setpoint
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              targetMessagesPerWorker:
+                description: |-
+                  TargetMessagesPerWorker picks the backlog rule: one replica for this many
+                  ready and in-flight messages.
+                format: int32
+                minimum: 1
+                type: integer
+              targetWait:
+                description: |-
+                  TargetWait is the time within which 95% of messages should start. The
+                  default is 30s, unless targetMessagesPerWorker is set.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be more than zero
+                  rule: '!self.matches(''^(0+([.]0+)?(ms|s|m|h))+$'')'
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
+              warmUp:
+                description: |-
+                  WarmUp is how long after the target is created, or its pod template
+                  changes, at least one replica is kept. The default is 2m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
+            required:
+            - maxReplicas
+            - queues
+            - scaleTargetRef
+            type: object
+            x-kubernetes-validations:
+            - message: minReplicas must not exceed maxReplicas
+              rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+            - message: set targetWait or targetMessagesPerWorker, not both
+              rule: '!(has(self.targetWait) && has(self.targetMessagesPerWorker))'
+          status:
+            description: QueueAutoscalerStatus is what the scaler last saw and decided.
+            properties:
+              backlog:
+                description: |-
+                  Backlog is the ready and in-flight messages when status was last written.
+                  It is absent while a queue cannot be read.
+                format: int64
+                type: integer
+              conditions:
+                description: Conditions are led by Ready. True is the good state of
+                  each.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentReplicas:
+                description: CurrentReplicas is the target's spec.replicas.
+                format: int32
+                type: integer
+              desiredReplicas:
+                description: DesiredReplicas is the size that the last decision chose.
+                format: int32
+                type: integer
+              lastScaleTime:
+                description: LastScaleTime is when the target's size last changed.
+                format: date-time
+                type: string
+              learned:
+                description: Learned is what the wait rule has measured.
+                properties:
+                  arrivalsPerSecond:
+                    description: ArrivalsPerSecond is the mean arrival rate.
+                    type: number
+                  jobSeconds:
+                    description: JobSeconds is the mean time that one job takes.
+                    type: number
+                  podStartSeconds:
+                    description: PodStartSeconds is the time from ordering a pod until
+                      it is ready.
+                    type: number
+                type: object
+              message:
+                description: Message gives the last decision in a sentence.
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that
+                  this status is about.
+                format: int64
+                type: integer
+              readyReplicas:
+                description: ReadyReplicas is how many of the target's pods are ready.
+                format: int32
+                type: integer
+              reason:
+                description: Reason names the step that settled the last decision.
+                type: string
+              recentChanges:
+                description: |-
+                  RecentChanges are the changes that still count against maxDisruption or
+                  maxScaleUp, oldest first.
+                items:
+                  description: ScaleChange is one change of the target's size.
+                  properties:
+                    from:
+                      description: From is the size before.
+                      format: int32
+                      type: integer
+                    time:
+                      description: Time of the change.
+                      format: date-time
+                      type: string
+                    to:
+                      description: To is the size after.
+                      format: int32
+                      type: integer
+                  required:
+                  - from
+                  - time
+                  - to
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              template:
+                description: Template tracks the target's pod template, for warmUp.
+                properties:
+                  hash:
+                    description: Hash identifies the pod template.
+                    type: string
+                  since:
+                    description: Since is when the target was created or its template
+                      last changed.
+                    format: date-time
+                    type: string
+                required:
+                - hash
+                - since
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,86 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Duration is a length of time such as 30s, 5m or 1h30m.
+//
+// +kubebuilder:validation:Type=string
+// +kubebuilder:validation:MaxLength=32
+// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$') && duration(self) <= duration('8760h')",message="must be a duration of at most a year, such as 30s, 5m or 1h30m"
+type Duration time.Duration
+
+// Or returns d, or fallback where d is unset.
+func (d *Duration) Or(fallback time.Duration) time.Duration {
+	if d == nil {
+		return fallback
+	}
+	return time.Duration(*d)
+}
+
+// MarshalJSON writes d as text.
+func (d Duration) MarshalJSON() ([]byte, error) {
+	return json.Marshal(time.Duration(d).String())
+}
+
+// UnmarshalJSON reads text such as "30s".
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		if parsed, err := time.ParseDuration(text); err == nil {
+			*d = Duration(parsed)
+			return nil
+		}
+	}
+	return fmt.Errorf(`%.40s is not a duration such as "30s" or "5m"`, data)
+}
+
+// TargetRef names a workload in the same namespace.
+type TargetRef struct {
+	// APIVersion of the workload.
+	// +kubebuilder:default="apps/v1"
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9.-]+/)?[a-z0-9]+$`
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+
+	// Kind of the workload.
+	// +kubebuilder:default=Deployment
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][A-Za-z0-9]*$`
+	// +optional
+	Kind string `json:"kind,omitempty"`
+
+	// Name of the workload.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`
+	Name string `json:"name"`
+}
+
+// QueueRef names a queue that the exporter was given, or a queue on one of its
+// brokers. It is never a URL.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.broker) || self.name.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')",message="without broker, name is a queue's name in the exporter: lower-case letters, digits and '-'"
+type QueueRef struct {
+	// Broker is the name of one of the exporter's brokers.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`
+	// +optional
+	Broker string `json:"broker,omitempty"`
+
+	// Name of the queue. On a NATS broker it is STREAM/consumer.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Name string `json:"name"`
+}
+
+// String returns the queue's name in the exporter's metrics and stream.
+func (q QueueRef) String() string {
+	if q.Broker == "" {
+		return q.Name
+	}
+	return q.Broker + "/" + q.Name
+}

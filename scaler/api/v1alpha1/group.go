@@ -1,0 +1,21 @@
+// Package v1alpha1 holds the weir.dev API: QueueAutoscaler and Idler.
+//
+// +kubebuilder:object:generate=true
+// +groupName=weir.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the group and version of every kind in this package.
+var GroupVersion = schema.GroupVersion{Group: "weir.dev", Version: "v1alpha1"}
+
+// AddToScheme registers this package's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &QueueAutoscaler{}, &QueueAutoscalerList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// Reason names the step that settled a decision.
+type Reason string
+
+// Decision is a size, with the reason and the numbers behind it.
+type Decision struct {
+	Replicas int32  `json:"replicas"`
+	Reason   Reason `json:"reason"`
+	// Message gives the reason in a sentence, with its numbers.
+	Message string `json:"message"`
+	// Steps is the arithmetic, from the readings through each limit that applied.
+	Steps []Step `json:"steps,omitempty"`
+	// Findings become conditions in status.
+	Findings []Finding `json:"findings,omitempty"`
+
+	VelocityMinimum int32 `json:"velocityMinimum"`
+	// MinReplicas and MaxReplicas are the bounds in force, after schedules.
+	MinReplicas       int32                  `json:"minReplicas"`
+	MaxReplicas       int32                  `json:"maxReplicas"`
+	ArrivalsPerSecond reading.Value[float64] `json:"arrivalsPerSecond,omitzero"`
+	// WaitSeconds is how long the oldest waiting message has waited.
+	WaitSeconds reading.Value[float64] `json:"waitSeconds,omitzero"`
+
+	// RecheckAfter is when the same observation could give another answer. Zero
+	// means never: only a new observation can.
+	RecheckAfter time.Duration `json:"-"`
+}
+
+// Step is one line of a decision's arithmetic.
+type Step struct {
+	Reason Reason `json:"reason"`
+	// Working shows the numbers, such as "ceil(35 messages / 10 a worker)".
+	Working string `json:"working"`
+	// Replicas is the size after this step.
+	Replicas int32 `json:"replicas"`
+}
+
+// Finding is something that the policy has noticed about the workload.
+type Finding struct {
+	// Condition is one of the API's condition types.
+	Condition string `json:"condition"`
+	OK        bool   `json:"ok"`
+	Reason    string `json:"reason"`
+	// Message says why, and what would help.
+	Message string `json:"message"`
+}

@@ -1,0 +1,46 @@
+package policy
+
+import "github.com/weirscale/weir/shared/reading"
+
+// Observation is everything that one decision may know about the world. Its
+// JSON form is a line of `weir-scaler decide`.
+type Observation struct {
+	// Replicas is the target's spec.replicas.
+	Replicas      int32                `json:"replicas"`
+	ReadyReplicas reading.Value[int32] `json:"readyReplicas,omitzero"`
+
+	// Ready is unknown when no queue could be read. InFlight alone is unknown
+	// when the broker cannot tell it.
+	Ready    reading.Value[int64] `json:"ready,omitzero"`
+	InFlight reading.Value[int64] `json:"inFlight,omitzero"`
+	Delayed  reading.Value[int64] `json:"delayed,omitzero"`
+	// Partial means that the sums leave out a queue that could not be read.
+	Partial bool `json:"partial,omitempty"`
+
+	// Arrived and Completed are counters, comparable only within one Epoch.
+	Arrived   reading.Value[int64] `json:"arrived,omitzero"`
+	Completed reading.Value[int64] `json:"completed,omitzero"`
+	Epoch     int64                `json:"epoch,omitempty"`
+
+	// Approximate marks counts that take a while to settle and rates that are
+	// minutes old, as on SQS.
+	Approximate          bool                   `json:"approximate,omitempty"`
+	ArrivalsPerMinute    reading.Value[float64] `json:"arrivalsPerMinute,omitzero"`
+	CompletionsPerMinute reading.Value[float64] `json:"completionsPerMinute,omitzero"`
+
+	IdleWorkers      reading.Value[int64]   `json:"idleWorkers,omitzero"`
+	OldestAgeSeconds reading.Value[float64] `json:"oldestAgeSeconds,omitzero"`
+	// MaxInFlight is the most messages that the brokers hand out at once.
+	MaxInFlight reading.Value[int64] `json:"maxInFlight,omitzero"`
+	// ConsumerPaused means that no queue delivers anything for now.
+	ConsumerPaused bool `json:"consumerPaused,omitempty"`
+
+	// Signals holds a value for each of the spec's signals, in order.
+	Signals []reading.Value[float64] `json:"signals,omitempty"`
+	// TemplateAgeSeconds is the time since the target was created or its pod
+	// template changed. Unknown means no warm-up.
+	TemplateAgeSeconds reading.Value[float64] `json:"templateAgeSeconds,omitzero"`
+	// Removable is how many replicas can go without cutting a job short.
+	// Unknown means that nobody looked, and holds nothing back.
+	Removable reading.Value[int32] `json:"removable,omitzero"`
+}

@@ -1,0 +1,91 @@
+// Package reading defines what the exporter knows about one queue.
+package reading
+
+import (
+	"slices"
+	"time"
+)
+
+// System is a kind of broker.
+type System string
+
+// The brokers that Weir reads.
+const (
+	SQS      System = "sqs"
+	RabbitMQ System = "rabbitmq"
+	NATS     System = "nats"
+)
+
+// Reading is the latest state of one queue. With a Problem it has no Measures.
+type Reading struct {
+	// Queue is "orders" for a queue of its own, "main/orders" for a broker's.
+	Queue  string `json:"queue"`
+	System System `json:"system,omitempty"`
+	// At is when the read began.
+	At time.Time `json:"at,omitzero"`
+	Measures
+	Problem Problem `json:"problem,omitzero"`
+	// Workers lists the consumers, where the broker tells and a scaler asked.
+	Workers []Worker `json:"workers,omitempty"`
+	// Namespaces limits whose autoscalers may use the queue. Empty means all.
+	Namespaces []string `json:"namespaces,omitempty"`
+}
+
+// Measures are the numbers of a reading. One that could not be read is unknown.
+type Measures struct {
+	Ready    Value[int64] `json:"ready,omitzero"`
+	InFlight Value[int64] `json:"inFlight,omitzero"`
+	Delayed  Value[int64] `json:"delayed,omitzero"`
+
+	// Arrivals and Completions only grow for as long as the exporter runs.
+	Arrivals    Value[int64] `json:"arrivals,omitzero"`
+	Completions Value[int64] `json:"completions,omitzero"`
+
+	// Approximate marks a broker whose counts take a while to settle and whose
+	// counters come minutes late. Its throughput is in the two rates below.
+	Approximate          bool           `json:"approximate,omitempty"`
+	ArrivalsPerMinute    Value[float64] `json:"arrivalsPerMinute,omitzero"`
+	CompletionsPerMinute Value[float64] `json:"completionsPerMinute,omitzero"`
+
+	Consumers   Value[int64] `json:"consumers,omitzero"`
+	IdleWorkers Value[int64] `json:"idleWorkers,omitzero"`
+	// OldestUnixMilli is when the oldest waiting message arrived. It is a time
+	// and not an age so that a queue at rest gives the same reading every time.
+	OldestUnixMilli Value[int64] `json:"oldestUnixMilli,omitzero"`
+
+	// MaxInFlight is the most messages that the broker hands out at once.
+	MaxInFlight Value[int64] `json:"maxInFlight,omitzero"`
+	// Paused means that the broker delivers nothing for now.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Worker is one consumer of a queue, with whatever might identify its pod.
+type Worker struct {
+	// Host is the address that the broker sees it connect from.
+	Host string `json:"host,omitempty"`
+	// Tag and ConnectionName are chosen by the worker and often hold its hostname.
+	Tag            string `json:"tag,omitempty"`
+	ConnectionName string `json:"connectionName,omitempty"`
+	// Idle is true only where the broker shows that it holds no message.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// Up reports whether the read worked.
+func (r Reading) Up() bool { return r.Problem.Reason == "" }
+
+// SameAs reports whether other differs from r in nothing but its time.
+func (r Reading) SameAs(other Reading) bool {
+	return r.Queue == other.Queue && r.System == other.System &&
+		r.Measures == other.Measures && r.Problem == other.Problem &&
+		slices.Equal(r.Workers, other.Workers) && slices.Equal(r.Namespaces, other.Namespaces)
+}
+
+// Serves reports whether autoscalers in namespace may use the queue.
+func (r Reading) Serves(namespace string) bool {
+	return len(r.Namespaces) == 0 || slices.Contains(r.Namespaces, namespace)
+}
+
+// StaleAfter is how long a reading holds when its queue is polled at interval.
+func StaleAfter(interval time.Duration) time.Duration {
+	return max(3*interval, 15*time.Second)
+}

@@ -1,0 +1,206 @@
+package stream
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// Hub is the exporter's end of the stream. It keeps the latest reading of each
+// queue, so a slow subscriber skips readings instead of holding anything up.
+type Hub struct {
+	onWants func([]Want)
+	// announcing keeps calls of onWants in order without holding mu during them.
+	announcing sync.Mutex
+	announced  []Want
+
+	mu          sync.Mutex
+	latest      map[string]reading.Reading
+	subscribers map[*subscriber]struct{}
+}
+
+type subscriber struct {
+	everything bool
+	wants      map[string]Want
+	unsent     map[string]struct{}
+	wake       chan struct{}
+}
+
+// NewHub returns a Hub that calls onWants with what all its subscribers need,
+// sorted by queue, whenever that changes.
+func NewHub(onWants func([]Want)) *Hub {
+	return &Hub{
+		onWants:     onWants,
+		latest:      map[string]reading.Reading{},
+		subscribers: map[*subscriber]struct{}{},
+	}
+}
+
+// Publish stores r and, if it differs from the one before, pushes it.
+func (h *Hub) Publish(r reading.Reading) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	before, seen := h.latest[r.Queue]
+	h.latest[r.Queue] = r
+	if !seen || !before.SameAs(r) {
+		h.changed(r.Queue)
+	}
+}
+
+// Remove forgets a queue. Subscribers are told that it has no reading.
+func (h *Hub) Remove(queue string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.latest, queue)
+	h.changed(queue)
+}
+
+func (h *Hub) changed(queue string) {
+	for s := range h.subscribers {
+		if _, wanted := s.wants[queue]; wanted || s.everything {
+			s.unsent[queue] = struct{}{}
+			nudge(s.wake)
+		}
+	}
+}
+
+// ServeHTTP streams until the subscriber leaves, stalls or sends nonsense.
+func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	control := http.NewResponseController(w)
+	// Without this, a refusal would wait for the end of an endless request.
+	// HTTP/2 does not support the call because it is always full duplex.
+	_ = control.EnableFullDuplex()
+	w.Header().Set("Connection", "close")
+	if r.Method != http.MethodGet && r.Method != http.MethodPost {
+		w.Header().Set("Allow", "GET, POST")
+		http.Error(w, "use GET or POST", http.StatusMethodNotAllowed)
+		return
+	}
+	s := h.subscribe(r.Method == http.MethodGet)
+	if s == nil {
+		http.Error(w, fmt.Sprintf("the stream has %d subscribers already", maxSubscribers), http.StatusServiceUnavailable)
+		return
+	}
+	defer h.unsubscribe(s)
+
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	_ = control.SetReadDeadline(time.Time{})
+	broken := make(chan struct{})
+	var listening sync.WaitGroup
+	if !s.everything {
+		listening.Go(func() {
+			err := readLines(r.Body, func(in interest) error { return h.setWants(s, in.Wants) })
+			if !errors.Is(err, io.EOF) {
+				close(broken)
+			}
+		})
+	}
+	defer listening.Wait()
+	defer func() { _ = control.SetReadDeadline(time.Now()) }()
+
+	heartbeat := time.NewTicker(heartbeatEvery)
+	defer heartbeat.Stop()
+	for lines := json.NewEncoder(w); ; {
+		_ = control.SetWriteDeadline(time.Now().Add(silenceLimit))
+		if lines.Encode(h.nextFrame(s)) != nil || control.Flush() != nil {
+			return
+		}
+		select {
+		case <-s.wake:
+		case <-heartbeat.C:
+		case <-broken:
+			return
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (h *Hub) subscribe(everything bool) *subscriber {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.subscribers) >= maxSubscribers {
+		return nil
+	}
+	s := &subscriber{everything: everything, unsent: map[string]struct{}{}, wake: make(chan struct{}, 1)}
+	if everything {
+		for queue := range h.latest {
+			s.unsent[queue] = struct{}{}
+		}
+	}
+	h.subscribers[s] = struct{}{}
+	return s
+}
+
+func (h *Hub) unsubscribe(s *subscriber) {
+	h.mu.Lock()
+	delete(h.subscribers, s)
+	h.mu.Unlock()
+	h.announce()
+}
+
+func (h *Hub) setWants(s *subscriber, wants []Want) error {
+	if len(wants) > maxWants {
+		return fmt.Errorf("%d queues are wanted, and the limit is %d", len(wants), maxWants)
+	}
+	next := make(map[string]Want, len(wants))
+	h.mu.Lock()
+	for _, want := range wants {
+		next[want.Queue] = next[want.Queue].Merge(want)
+		_, had := s.wants[want.Queue]
+		if _, read := h.latest[want.Queue]; read && !had {
+			s.unsent[want.Queue] = struct{}{}
+			nudge(s.wake)
+		}
+	}
+	s.wants = next
+	h.mu.Unlock()
+	h.announce()
+	return nil
+}
+
+func (h *Hub) announce() {
+	h.announcing.Lock()
+	defer h.announcing.Unlock()
+	union := map[string]Want{}
+	h.mu.Lock()
+	for s := range h.subscribers {
+		for queue, want := range s.wants {
+			union[queue] = union[queue].Merge(want)
+		}
+	}
+	h.mu.Unlock()
+	wants := slices.SortedFunc(maps.Values(union), func(a, b Want) int { return strings.Compare(a.Queue, b.Queue) })
+	if !slices.Equal(wants, h.announced) {
+		h.announced = wants
+		h.onWants(slices.Clone(wants))
+	}
+}
+
+func (h *Hub) nextFrame(s *subscriber) frame {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var next frame
+	for queue := range s.unsent {
+		if len(next.Readings) == readingsPerFrame {
+			nudge(s.wake)
+			break
+		}
+		delete(s.unsent, queue)
+		r, read := h.latest[queue]
+		if !read {
+			r = pending(queue)
+		}
+		next.Readings = append(next.Readings, r)
+	}
+	return next
+}

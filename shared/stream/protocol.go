@@ -1,0 +1,88 @@
+// Package stream carries readings from the exporter to the scaler.
+//
+// It is one long HTTP request with a line of JSON per message in each
+// direction. The scaler POSTs the queues that it wants, again whenever they
+// change. The exporter answers with a snapshot of those, then their changes,
+// and a heartbeat while nothing changes. A GET follows every queue.
+package stream
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// Path is where the exporter serves the stream.
+const Path = "/v1/readings"
+
+const (
+	heartbeatEvery = time.Second
+	// silenceLimit is how long either side waits for the other before it hangs up.
+	silenceLimit = 5 * time.Second
+
+	maxLineBytes     = 16 << 20
+	maxWants         = 20_000
+	maxSubscribers   = 32
+	readingsPerFrame = 128
+)
+
+// Want is a scaler's need for one queue.
+type Want struct {
+	Queue string `json:"queue"`
+	// Asleep means that its workers are at zero, so it should be watched closely.
+	Asleep bool `json:"asleep,omitempty"`
+	// Workers asks for the list of its consumers.
+	Workers bool `json:"workers,omitempty"`
+}
+
+// Merge returns the want that satisfies both w and other.
+func (w Want) Merge(other Want) Want {
+	return Want{Queue: other.Queue, Asleep: w.Asleep || other.Asleep, Workers: w.Workers || other.Workers}
+}
+
+// interest is a line from the scaler. It replaces the one before.
+type interest struct {
+	Wants []Want `json:"wants"`
+}
+
+// frame is a line from the exporter. An empty one is a heartbeat.
+type frame struct {
+	Readings []reading.Reading `json:"readings,omitempty"`
+}
+
+// readLines hands each line of source to handle, until either fails.
+func readLines[T any](source io.Reader, handle func(T) error) error {
+	lines := bufio.NewScanner(source)
+	lines.Buffer(nil, maxLineBytes)
+	for lines.Scan() {
+		var message T
+		if err := json.Unmarshal(lines.Bytes(), &message); err != nil {
+			return fmt.Errorf("a line of the stream cannot be read: %w", err)
+		}
+		if err := handle(message); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return err
+	}
+	return io.EOF
+}
+
+// nudge signals without blocking; signals that pile up count as one.
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func pending(queue string) reading.Reading {
+	return reading.Reading{Queue: queue, Problem: reading.Problem{
+		Reason: reading.ReasonPending, Message: "the exporter has no reading yet",
+	}}
+}

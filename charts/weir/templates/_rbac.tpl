@@ -1,0 +1,92 @@
+{{/* What the scaler may do in a namespace that it serves. */}}
+{{- define "weir.servedRules" -}}
+- apiGroups: [weir.dev]
+  resources: [queueautoscalers, idlers]
+  verbs: [get, list, watch]
+- apiGroups: [weir.dev]
+  resources: [queueautoscalers/status, idlers/status]
+  verbs: [update, patch]
+# An Idler's finalizer wakes its workloads before the Idler goes.
+- apiGroups: [weir.dev]
+  resources: [idlers]
+  verbs: [update, patch]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets, replicasets]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [deployments/scale, statefulsets/scale, replicasets/scale]
+  verbs: [get, update]
+{{- range .Values.scaler.extraKinds }}
+- apiGroups: [{{ quote .apiGroup }}]
+  resources: [{{ quote .resource }}]
+  verbs: [get, list, watch]
+- apiGroups: [{{ quote .apiGroup }}]
+  resources: [{{ printf "%s/scale" .resource | quote }}]
+  verbs: [get, update]
+{{- end }}
+{{- range .Values.scaler.idlerFields }}
+- apiGroups: [{{ quote .apiGroup }}]
+  resources: [{{ quote .resource }}]
+  verbs: [get, list, watch, patch]
+{{- end }}
+# A target that has an HPA is refused.
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list, watch]
+# Idle pods are marked with a deletion cost just before a scale-down.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+# An Idler is awake once its Services have ready endpoints.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+{{- end }}
+
+{{/* What the scaler may do in its own namespace. Kubernetes cannot limit create to a name. */}}
+{{- define "weir.stateRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "weir.fullname" . | quote }}]
+  verbs: [get, list, watch, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [{{ printf "%s-state" (include "weir.fullname" .) | quote }}]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+{{- end }}
+
+{{/* A role and its binding. Takes a dict: root, name, namespace ("*" for the cluster) and rules. */}}
+{{- define "weir.grant" }}
+{{- $kind := eq .namespace "*" | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" .name "labels" (include "weir.labels" (list .root dict) | fromYaml) }}
+{{- if ne .namespace "*" }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- include .rules .root | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ quote .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "weir.serviceAccountName" .root | quote }}
+    namespace: {{ quote .root.Release.Namespace }}
+{{- end }}

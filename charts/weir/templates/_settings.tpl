@@ -1,0 +1,73 @@
+{{/*
+The keys of a queue that go to the scaler. Every other key goes to the exporter,
+so a new connection setting can never reach the scaler by oversight.
+*/}}
+{{- define "weir.scalerKeys" -}}
+target minReplicas maxReplicas targetWait targetMessagesPerWorker secondsToProcessOneJob concurrency
+maxDisruption disruptionWindow maxScaleUp scaleDownDelay idleAfter warmUp fallback paused pausedReplicas
+dryRun busyProbe maxBusyWait
+{{- end }}
+
+{{/* A scalar or a list as text. Takes (list name value). */}}
+{{- define "weir.text" -}}
+{{- $value := last . -}}
+{{- if kindIs "string" $value -}}
+  {{- $value -}}
+{{- else if kindIs "slice" $value -}}
+  {{- join "," $value -}}
+{{- else if and (kindIs "float64" $value) (or (ge $value 9007199254740992.0) (le $value -9007199254740992.0)) -}}
+  {{- fail (printf "%s: Helm rounds a number this large; put it in quotes" (first .)) -}}
+{{- else -}}
+  {{- /* Printed plainly, a million would be 1e+06. */ -}}
+  {{- toJson $value -}}
+{{- end -}}
+{{- end }}
+
+{{/* Text as a YAML string. Helm deletes the words "<no value>" from its output, hence the escape. */}}
+{{- define "weir.quote" -}}
+{{ quote . | replace "<no value>" "\\x3cno value>" }}
+{{- end }}
+
+{{/* One entry of a container's env. Takes (list name value). */}}
+{{- define "weir.variable" -}}
+- name: {{ first . }}
+  {{- if kindIs "map" (last .) }}
+  valueFrom: {{ toJson (last .) }}
+  {{- else }}
+  {{- /* The kubelet would expand $(NAME) and halve $$. */}}
+  value: {{ include "weir.text" . | replace "$" "$$" | include "weir.quote" }}
+  {{- end }}
+{{- end }}
+
+{{/*
+Sorts the settings of .Values.queues and .Values.brokers into the dicts that it
+is given: .exporter and .scaler by variable, and .files, which holds the
+references that are mounted rather than passed.
+*/}}
+{{- define "weir.sortSettings" -}}
+{{- $out := . -}}
+{{- $scalerKeys := regexSplit "\\s+" (include "weir.scalerKeys" .) -1 -}}
+{{- range $prefix, $entries := dict "QUEUE" .Values.queues "BROKER" .Values.brokers -}}
+  {{- range $name, $settings := $entries -}}
+    {{- if hasSuffix "-management" $name -}}
+      {{- fail (printf "%s: choose a name that does not end in -management, since its url would be read as a managementUrl" $name) -}}
+    {{- end -}}
+    {{- range $key, $value := $settings -}}
+      {{- $variable := printf "WEIR_%s_%s_%s" $prefix (replace "-" "_" $name) (snakecase $key) | upper -}}
+      {{- if kindIs "invalid" $value -}}
+      {{- else if has $key (list "fallback" "busyProbe") -}}
+        {{- range $field, $inner := $value -}}
+          {{- $_ := set $out.scaler (printf "%s_%s" $variable (upper $field)) $inner -}}
+        {{- end -}}
+      {{- else if has $key $scalerKeys -}}
+        {{- $_ := set $out.scaler $variable $value -}}
+      {{- else if and (hasSuffix "File" $key) (kindIs "map" $value) -}}
+        {{- $_ := set $out.files $variable $value -}}
+        {{- $_ := set $out.exporter $variable (printf "/etc/weir/settings/%s" $variable) -}}
+      {{- else -}}
+        {{- $_ := set $out.exporter $variable $value -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}

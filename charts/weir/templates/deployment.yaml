@@ -1,0 +1,107 @@
+{{- $settings := dict "Values" .Values "exporter" dict "scaler" dict "files" dict -}}
+{{- include "weir.sortSettings" $settings -}}
+
+{{- $exporterMounts := list -}}
+{{- if $settings.files -}}
+  {{- $exporterMounts = list (dict "name" "settings" "mountPath" "/etc/weir/settings" "readOnly" true) -}}
+{{- end -}}
+
+{{- $scaler := .Values.scaler -}}
+{{- $scalerMounts := list (dict "name" "kubernetes-token" "mountPath" "/var/run/secrets/kubernetes.io/serviceaccount" "readOnly" true) -}}
+{{- $idlerFields := list -}}
+{{- range $scaler.idlerFields -}}
+  {{- $idlerFields = append $idlerFields (printf "%s:%s" (list .kind .apiGroup | compact | join ".") .path) -}}
+{{- end -}}
+{{- $_ := set $settings.scaler "WEIR_NAME" (include "weir.fullname" .) -}}
+{{- $_ := set $settings.scaler "WEIR_POD_NAMESPACE" .Release.Namespace -}}
+{{- $_ := set $settings.scaler "WEIR_NAMESPACES" (include "weir.namespaces" .) -}}
+{{- $_ := set $settings.scaler "WEIR_STATUS_PAGE" $scaler.statusPage -}}
+{{- $_ := set $settings.scaler "WEIR_IDLER_FIELDS" $idlerFields -}}
+{{- with $scaler.selector }}{{ $_ := set $settings.scaler "WEIR_SELECTOR" . }}{{ end -}}
+{{- with $scaler.prometheusUrl }}{{ $_ := set $settings.scaler "WEIR_PROMETHEUS_URL" . }}{{ end -}}
+
+{{- $annotations := dict "kubectl.kubernetes.io/default-container" ($scaler.enabled | ternary "scaler" "exporter") -}}
+{{- if $scaler.enabled -}}
+  {{- /* Keeps the EKS webhook from giving the scaler the pod's AWS identity. */ -}}
+  {{- $_ := set $annotations "eks.amazonaws.com/skip-containers" "scaler" -}}
+{{- end -}}
+
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "weir.metadata" (list . dict) | nindent 2 }}
+spec:
+  replicas: {{ int .Values.replicas }}
+  # A pod with bad settings never becomes ready, and the old one runs on.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "weir.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "weir.labels" (list . .Values.podLabels) | nindent 8 }}
+      annotations:
+        {{- mergeOverwrite $annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "weir.serviceAccountName" . | quote }}
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- if and (gt (int .Values.replicas) 1) (not .Values.topologySpreadConstraints) }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "weir.selectorLabels" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      containers:
+        - {{ include "weir.container" (dict "root" . "name" "exporter" "port" 9480 "variables" $settings.exporter "mounts" $exporterMounts) | indent 10 | trim }}
+        {{- if $scaler.enabled }}
+        - {{ include "weir.container" (dict "root" . "name" "scaler" "port" 9482 "variables" $settings.scaler "mounts" $scalerMounts) | indent 10 | trim }}
+        {{- end }}
+      {{- if or $scaler.enabled $settings.files .Values.webConfig.secretName .Values.extraVolumes }}
+      volumes:
+        {{- if $scaler.enabled }}
+        - name: kubernetes-token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, expirationSeconds: 3600}
+              - configMap:
+                  name: kube-root-ca.crt
+                  items: [{key: ca.crt, path: ca.crt}]
+              - downwardAPI:
+                  items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        {{- end }}
+        {{- with $settings.files }}
+        - name: settings
+          projected:
+            sources:
+              {{- range $path, $source := . }}
+              {{- $ref := $source.secretKeyRef | default $source.configMapKeyRef }}
+              - {{ hasKey $source "secretKeyRef" | ternary "secret" "configMap" }}:
+                  name: {{ quote $ref.name }}
+                  optional: {{ $ref.optional | default false }}
+                  items: [{key: {{ quote $ref.key }}, path: {{ $path }}}]
+              {{- end }}
+        {{- end }}
+        {{- with .Values.webConfig.secretName }}
+        - name: web-config
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- end }}

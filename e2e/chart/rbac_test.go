@@ -1,0 +1,83 @@
+package chart_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+)
+
+// writes lists what rules allow beyond reading, as "verb resource" or "verb resource=name".
+func writes(rules []rbacv1.PolicyRule) []string {
+	var allowed []string
+	for _, rule := range rules {
+		for _, verb := range rule.Verbs {
+			if verb == "get" || verb == "list" || verb == "watch" {
+				continue
+			}
+			for _, resource := range rule.Resources {
+				allowed = append(allowed, strings.Join(append([]string{verb + " " + resource}, rule.ResourceNames...), "="))
+			}
+		}
+	}
+	slices.Sort(allowed)
+	return allowed
+}
+
+func TestRightsAreTheLeast(t *testing.T) {
+	t.Parallel()
+	var rules []rbacv1.PolicyRule
+	rendered := render(t, "scaler: {extraKinds: [{apiGroup: argoproj.io, resource: rollouts}]}")
+	for _, role := range ofKind[rbacv1.Role](t, rendered, "Role") {
+		rules = append(rules, role.Rules...)
+	}
+	for _, rule := range rules {
+		words := slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs)
+		if slices.Contains(words, "secrets") || strings.Contains(strings.Join(words, ""), "*") {
+			t.Errorf("too wide: %v", rule)
+		}
+		if slices.Contains(words, "configmaps") && len(rule.ResourceNames) == 0 && !slices.Equal(rule.Verbs, []string{"create"}) {
+			t.Errorf("reaches others' ConfigMaps: %v", rule)
+		}
+	}
+	want := []string{
+		"create configmaps", "create events", "create leases",
+		"patch cronjobs", "patch events", "patch idlers", "patch idlers/status", "patch pods", "patch queueautoscalers/status",
+		"update configmaps=weir-state", "update deployments/scale", "update idlers", "update idlers/status",
+		"update leases=weir", "update queueautoscalers/status", "update replicasets/scale", "update rollouts/scale",
+		"update statefulsets/scale",
+	}
+	if diff := cmp.Diff(want, writes(rules)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestRolesFollowTheServedNamespaces(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string][]string{
+		"":                               {"Role home/weir", "Role home/weir-state"},
+		"namespaces: [shop, home, shop]": {"Role home/weir", "Role home/weir-state", "Role shop/home:weir"},
+		`namespaces: ["*", shop]`:        {"ClusterRole /home:weir", "Role home/weir-state"},
+		"rbac: {create: false}":          nil,
+	} {
+		rendered := render(t, values)
+		var roles, bound []string
+		for _, kind := range []string{"Role", "ClusterRole"} {
+			for _, role := range ofKind[rbacv1.Role](t, rendered, kind) {
+				roles = append(roles, kind+" "+role.Namespace+"/"+role.Name)
+			}
+			for _, binding := range ofKind[rbacv1.RoleBinding](t, rendered, kind+"Binding") {
+				if slices.Equal(binding.Subjects, []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "home", Name: "weir"}}) {
+					bound = append(bound, binding.RoleRef.Kind+" "+binding.Namespace+"/"+binding.RoleRef.Name)
+				}
+			}
+		}
+		slices.Sort(roles)
+		slices.Sort(bound)
+		if !slices.Equal(roles, want) || !slices.Equal(bound, want) {
+			t.Errorf("%q gives roles %q and binds %q, want %q", values, roles, bound, want)
+		}
+	}
+}

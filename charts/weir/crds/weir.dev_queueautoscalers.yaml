@@ -404,6 +404,10 @@ spec:
                   It is absent while a queue cannot be read.
                 format: int64
                 type: integer
+              blockedSince:
+                description: BlockedSince is since when busy pods have held up a scale-down.
+                format: date-time
+                type: string
               conditions:
                 description: Conditions are led by Ready. True is the good state of
                   each.
@@ -523,6 +527,12 @@ spec:
                       type: string
                     to:
                       description: To is the size after.
+                      format: int32
+                      type: integer
+                    undone:
+                      description: |-
+                        Undone counts replicas that were both added and removed, where this entry
+                        stands for several changes.
                       format: int32
                       type: integer
                   required:

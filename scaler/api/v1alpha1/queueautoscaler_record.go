@@ -14,6 +14,10 @@ type Record struct {
 	// +optional
 	RecentChanges []ScaleChange `json:"recentChanges,omitempty"`
 
+	// BlockedSince is since when busy pods have held up a scale-down.
+	// +optional
+	BlockedSince *metav1.Time `json:"blockedSince,omitempty"`
+
 	// Learned is what the wait rule has measured.
 	// +optional
 	Learned *Learned `json:"learned,omitempty"`
@@ -27,6 +31,10 @@ type ScaleChange struct {
 	From int32 `json:"from"`
 	// To is the size after.
 	To int32 `json:"to"`
+	// Undone counts replicas that were both added and removed, where this entry
+	// stands for several changes.
+	// +optional
+	Undone int32 `json:"undone,omitempty"`
 }
 
 // Learned is what the wait rule has measured. An absent value is not known yet.

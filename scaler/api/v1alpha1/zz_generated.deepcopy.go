@@ -317,6 +317,10 @@ func (in *Record) DeepCopyInto(out *Record) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.BlockedSince != nil {
+		in, out := &in.BlockedSince, &out.BlockedSince
+		*out = (*in).DeepCopy()
+	}
 	if in.Learned != nil {
 		in, out := &in.Learned, &out.Learned
 		*out = new(Learned)

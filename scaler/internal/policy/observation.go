@@ -44,3 +44,39 @@ type Observation struct {
 	// Unknown means that nobody looked, and holds nothing back.
 	Removable reading.Value[int32] `json:"removable,omitzero"`
 }
+
+// largestAmount keeps sums and products of readings far from overflow.
+const largestAmount = 1 << 53
+
+// sane turns numbers that no reading can have, such as negative ones, into unknowns.
+func (o Observation) sane() Observation {
+	o.Replicas = max(o.Replicas, 0)
+	o.ReadyReplicas, o.Removable = amount(o.ReadyReplicas), amount(o.Removable)
+	o.Partial = o.Partial || o.InFlight.Or(0) < 0 || o.Delayed.Or(0) < 0
+	o.Ready, o.InFlight, o.Delayed = amount(o.Ready), amount(o.InFlight), amount(o.Delayed)
+	o.Arrived, o.Completed = amount(o.Arrived), amount(o.Completed)
+	o.ArrivalsPerMinute, o.CompletionsPerMinute = amount(o.ArrivalsPerMinute), amount(o.CompletionsPerMinute)
+	o.IdleWorkers, o.MaxInFlight = amount(o.IdleWorkers), amount(o.MaxInFlight)
+	o.OldestAgeSeconds = amount(o.OldestAgeSeconds)
+	return o
+}
+
+func amount[T reading.Number](v reading.Value[T]) reading.Value[T] {
+	x := float64(v.Or(0))
+	if !isAmount(x) {
+		return reading.Value[T]{}
+	}
+	if limit := float64(largestAmount); x > limit {
+		return reading.Known(T(limit))
+	}
+	return v
+}
+
+// whole reports whether every queue was read.
+func (o Observation) whole() bool { return o.Ready.IsKnown() && !o.Partial }
+
+// backlog is the ready and in-flight messages that are known of.
+func (o Observation) backlog() int64 { return o.Ready.Or(0) + o.InFlight.Or(0) }
+
+// readyPods leaves out a rolling update's surge, and assumes the best when unknown.
+func (o Observation) readyPods() int32 { return min(o.ReadyReplicas.Or(o.Replicas), o.Replicas) }

@@ -1,0 +1,57 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const (
+	// rateRecheck is how often a fading arrival rate is looked at again.
+	rateRecheck = 5 * time.Second
+	// shortestLull keeps a tiny idleAfter from voiding the rate between two polls.
+	shortestLull = 10 * time.Second
+)
+
+// backlogRule asks for one replica for each targetMessagesPerWorker messages.
+func (r *round) backlogRule() {
+	r.setVelocity(r.arrivalRate(), r.p.jobSeconds)
+	backlog, current := r.in.backlog(), int64(r.in.Replicas)
+	if backlog == 0 {
+		r.settle(0, ReasonIdle, "no messages are ready or in flight")
+		return
+	}
+	want := (backlog-1)/int64(r.p.perWorker) + 1
+	r.settle(toSize(want), ReasonBacklog, "ceil((%d ready + %d in flight) / %d a worker)",
+		r.in.Ready.Or(0), r.in.InFlight.Or(0), r.p.perWorker)
+	if want != current && 10*max(want-current, current-want) <= current {
+		r.settle(r.in.Replicas, ReasonTolerance, "the backlog asks for %d, which is within 10%% of %d", want, current)
+	}
+}
+
+// arrivalRate is the rate that the observation gives, or else the counter's.
+func (r *round) arrivalRate() reading.Value[float64] {
+	if perMinute, given := r.in.ArrivalsPerMinute.Get(); given {
+		if r.in.Approximate && r.dormant() {
+			return reading.Known(0.0)
+		}
+		return reading.Known(perMinute / 60)
+	}
+	rate := r.h.arrivals.perSecond(r.now)
+	if rate.Or(0) == 0 {
+		return rate
+	}
+	if r.in.Replicas == 0 && r.in.backlog() == 0 || r.elapsed(r.h.stillSince, max(r.idleAfter(), shortestLull)) {
+		return reading.Known(0.0)
+	}
+	if r.p.jobSeconds > 0 {
+		r.recheckIn(rateRecheck)
+	}
+	return rate
+}
+
+// dormant reports whether the workload sleeps or may. Old arrivals then say
+// nothing about what it needs.
+func (r *round) dormant() bool {
+	return r.in.backlog() == 0 && (r.in.Replicas == 0 || r.elapsed(r.h.stillSince, r.idleAfter()))
+}

@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// Decide returns the size that the target should have, and the history to pass
+// to the next call. It takes the previous observation to have held until now,
+// and learns of scalings from in.Replicas, never from its own answers.
+func Decide(p Policy, past History, in Observation, now time.Time) (Decision, History) {
+	if past.started {
+		now = later(now, past.at) // A clock that steps back stands still.
+	}
+	r := round{p: p, h: past, in: in.sane(), now: now}
+	r.h.observe(p, r.in, now)
+	r.lowest, r.highest = p.bounds(r.h.calendar)
+	r.d.MinReplicas, r.d.MaxReplicas = r.lowest.replicas, r.highest.replicas
+	r.d.WaitSeconds = r.in.OldestAgeSeconds
+	r.recheckAt(r.h.calendar.until)
+
+	switch {
+	case p.pinned != nil:
+		r.h.blockedSince = time.Time{}
+		r.settle(*p.pinned, ReasonPinned, "pausedReplicas pins the size")
+	case p.paused:
+		r.h.blockedSince = time.Time{}
+		r.settle(r.in.Replicas, ReasonPaused, "the autoscaler is paused")
+	default:
+		r.demand()
+		r.limit()
+		r.report()
+	}
+	r.d.Message = sentence(r.in.Replicas, r.d.Replicas, r.d.Steps[len(r.d.Steps)-1].Working)
+	return r.d, r.h
+}
+
+// round is one decision in the making.
+type round struct {
+	p   Policy
+	h   History
+	in  Observation
+	now time.Time
+	d   Decision
+
+	lowest, highest bound
+	// jobSeconds is the job time behind the velocity minimum.
+	jobSeconds float64
+}
+
+// demand is the largest of what the rule, the signals and the fallback ask for.
+func (r *round) demand() {
+	switch {
+	case !r.in.Ready.IsKnown():
+		r.settle(r.in.Replicas, ReasonNoReading, "there is no reading, and unknown is not empty")
+	case r.p.UsesWaitRule():
+		r.waitRule()
+		r.feedable()
+	default:
+		r.backlogRule()
+		r.feedable()
+	}
+	r.followSignals()
+	if r.p.fallbackReplicas > 0 && r.elapsed(r.h.blindSince, r.p.fallbackAfter) && r.p.fallbackReplicas >= r.d.Replicas {
+		r.settle(r.p.fallbackReplicas, ReasonFallback, "readings have been missing for %s, so the fallback applies", span(r.p.fallbackAfter))
+	}
+}
+
+// setVelocity sets the velocity minimum: the pods that arrivals keep busy.
+func (r *round) setVelocity(perSecond reading.Value[float64], jobSeconds float64) {
+	r.d.ArrivalsPerSecond, r.jobSeconds = perSecond, jobSeconds
+	r.d.VelocityMinimum = r.p.podsFor(perSecond.Or(0) * jobSeconds)
+}
+
+// settle adds a step. The last one gives the decision its size and its reason.
+func (r *round) settle(replicas int32, reason Reason, format string, args ...any) {
+	r.d.Replicas, r.d.Reason = replicas, reason
+	r.d.Steps = append(r.d.Steps, Step{Reason: reason, Working: fmt.Sprintf(format, args...), Replicas: replicas})
+}
+
+// raise adds a step if it gives more replicas than the steps so far.
+func (r *round) raise(replicas int32, reason Reason, format string, args ...any) {
+	if replicas > r.d.Replicas {
+		r.settle(replicas, reason, format, args...)
+	}
+}
+
+// lower adds a step if it gives fewer replicas than the steps so far.
+func (r *round) lower(replicas int32, reason Reason, format string, args ...any) {
+	if replicas < r.d.Replicas {
+		r.settle(replicas, reason, format, args...)
+	}
+}
+
+// elapsed reports whether a state that began at since has lasted for length.
+// If it has not yet, the decision is due again when it will have.
+func (r *round) elapsed(since time.Time, length time.Duration) bool {
+	if since.IsZero() {
+		return false
+	}
+	r.recheckAt(since.Add(length))
+	return r.now.Sub(since) >= length
+}
+
+func (r *round) recheckAt(t time.Time) { r.recheckIn(t.Sub(r.now)) }
+
+func (r *round) recheckIn(wait time.Duration) {
+	if wait > 0 && (r.d.RecheckAfter == 0 || wait < r.d.RecheckAfter) {
+		r.d.RecheckAfter = wait
+	}
+}

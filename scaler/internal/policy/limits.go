@@ -1,0 +1,121 @@
+package policy
+
+import "time"
+
+// busyRecheck is how often busy pods are looked at again: they can fall idle
+// without any change in the queues.
+const busyRecheck = 5 * time.Second
+
+// limit takes demand through the holds, the windows, the floors and the maximum.
+func (r *round) limit() {
+	r.holdForReadings()
+	shrinking := max(r.d.Replicas, r.d.VelocityMinimum, r.lowest.replicas) < r.in.Replicas
+	r.holdForDelay()
+	r.limitByWindow()
+	r.raiseToFloors()
+	r.spareBusyPods(shrinking)
+	r.lower(r.highest.replicas, ReasonMaxReplicas, "%d are wanted, but %s is %d",
+		r.d.Replicas, r.highest.named("maxReplicas"), r.highest.replicas)
+}
+
+func (r *round) holdForReadings() {
+	if !r.h.trusts(r.in) {
+		r.raise(r.in.Replicas, ReasonPartialReading, "part of the reading is missing, so nothing is removed")
+	}
+	if r.d.Replicas == 0 && r.in.Replicas > 0 && !r.elapsed(r.h.stillSince, r.idleAfter()) {
+		r.settle(1, ReasonIdleAfter, "the last replica stays until the queues have been empty and still for %s", span(r.idleAfter()))
+	}
+}
+
+func (r *round) holdForDelay() {
+	delay, current := r.scaleDownDelay(), r.in.Replicas
+	if r.h.restarted && r.elapsed(r.h.freshSince, r.restartHold()) {
+		r.h.restarted = false
+	}
+	if r.d.Replicas >= current {
+		return
+	}
+	lastScale := r.h.lastScale
+	if announced := r.h.announced; announced.to > announced.from {
+		// The write may have worked, with the observation lagging behind it.
+		lastScale = later(lastScale, announced.at)
+	}
+	switch {
+	case !lastScale.IsZero() && !r.elapsed(lastScale, delay):
+		r.settle(current, ReasonScaleDownDelay, "%d would do, but nothing is removed within %s of the last scaling", r.d.Replicas, span(delay))
+	case r.h.restarted:
+		r.settle(current, ReasonRestartHold, "%d would do, but after a restart nothing is removed until readings span %s", r.d.Replicas, span(r.restartHold()))
+	}
+}
+
+func (r *round) limitByWindow() {
+	current, before := r.in.Replicas, r.d.Replicas
+	start, added, removed := r.h.changes.tally(current)
+	switch up, down := r.p.maxScaleUp, r.p.maxDisruption; {
+	case before > current && up.set:
+		allowed := max(up.of(start), 1)
+		r.lower(toSize(int64(current)+max(allowed-added, 0)), ReasonMaxScaleUp,
+			"%d are wanted, but maxScaleUp (%s) allows %d more in %s, with %d added so far", before, up.describe(start), allowed, span(r.p.window), added)
+	case before < current && down.set && !r.nothingToDisrupt():
+		allowed := down.of(start)
+		r.raise(toSize(int64(current)-max(allowed-removed, 0)), ReasonMaxDisruption,
+			"%d would do, but maxDisruption (%s) allows %d fewer in %s, with %d removed so far", before, down.describe(start), allowed, span(r.p.window), removed)
+	}
+	if r.d.Replicas != before && len(r.h.changes) > 0 {
+		r.recheckAt(r.h.changes[0].at.Add(r.p.window))
+	}
+}
+
+// nothingToDisrupt waives maxDisruption.
+func (r *round) nothingToDisrupt() bool {
+	idle, known := r.in.IdleWorkers.Get()
+	return known && idle >= int64(r.in.Replicas) && r.in.backlog() == 0 && r.d.VelocityMinimum == 0
+}
+
+func (r *round) raiseToFloors() {
+	if r.d.VelocityMinimum > r.d.Replicas {
+		r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "arrivals keep ceil(%s a second × %ss a job / %d at once) busy",
+			number(r.d.ArrivalsPerSecond.Or(0)), number(r.jobSeconds), r.p.Concurrency())
+	}
+	r.raise(r.lowest.replicas, ReasonMinReplicas, "%s is %d", r.lowest.named("minReplicas"), r.lowest.replicas)
+	if age, known := r.in.TemplateAgeSeconds.Get(); known && r.d.Replicas == 0 && duration(age) < r.p.warmUp {
+		r.settle(1, ReasonWarmUp, "a new or changed workload runs for %s, so that it can declare its queues", span(r.p.warmUp))
+		r.recheckIn(r.p.warmUp - duration(age))
+	}
+}
+
+// spareBusyPods removes no more than are idle, for at most maxBusyWait. That
+// clock runs for as long as demand is shrinking, through delays and windows.
+func (r *round) spareBusyPods(shrinking bool) {
+	current := r.in.Replicas
+	removable, known := r.in.Removable.Get()
+	switch {
+	case !shrinking:
+		r.h.blockedSince = time.Time{}
+	case known && r.d.Replicas < current:
+		track(&r.h.blockedSince, current-removable > r.d.Replicas, r.now)
+		if r.h.blockedSince.IsZero() {
+			return
+		}
+		if r.elapsed(r.h.blockedSince, r.p.maxBusyWait) {
+			r.h.health.busyOverruledAt = r.now
+			r.settle(r.d.Replicas, r.d.Reason, "busy pods have held up the scale-down for maxBusyWait (%s)", span(r.p.maxBusyWait))
+			return
+		}
+		r.settle(current-removable, ReasonBusyPods, "%d would do, but only %d of %d can go without cutting a job short", r.d.Replicas, removable, current)
+		r.recheckIn(busyRecheck)
+	}
+}
+
+func (r *round) idleAfter() time.Duration {
+	if r.in.Approximate {
+		return r.p.idleAfter.Or(defaultApproximateIdleAfter)
+	}
+	return r.p.idleAfter.Or(defaultIdleAfter)
+}
+
+func (r *round) scaleDownDelay() time.Duration {
+	return r.p.scaleDownDelay.Or(defaultScaleDownDelay)
+}
+
+func (r *round) restartHold() time.Duration { return r.scaleDownDelay() }

@@ -1,0 +1,124 @@
+// Package policy decides how many replicas a workload should have. It is pure:
+// the controller, a dry run, `decide` and `simulate` all call Decide, and the
+// same spec, history, observation and time always give the same answer.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+const (
+	defaultTargetWait           = 30 * time.Second
+	defaultDisruptionWindow     = 30 * time.Second
+	defaultScaleDownDelay       = time.Minute
+	defaultIdleAfter            = time.Minute
+	defaultApproximateIdleAfter = 5 * time.Minute
+	defaultWarmUp               = 2 * time.Minute
+	defaultFallbackAfter        = time.Minute
+	defaultMaxBusyWait          = time.Hour
+)
+
+// Policy is a valid spec with its defaults applied. Make one with New.
+type Policy struct {
+	minReplicas, maxReplicas int32
+	schedules                schedules
+
+	// targetWait is zero under the backlog rule, and perWorker under the wait rule.
+	targetWait  time.Duration
+	perWorker   int32
+	jobSeconds  float64
+	concurrency int32
+	signals     []signal
+
+	maxDisruption, maxScaleUp quota
+	window                    time.Duration
+	// The defaults of these two depend on what is observed, so nil means unset.
+	scaleDownDelay, idleAfter *v1alpha1.Duration
+	warmUp, maxBusyWait       time.Duration
+
+	fallbackReplicas int32
+	fallbackAfter    time.Duration
+	paused           bool
+	pinned           *int32
+}
+
+// New checks spec and applies its defaults. It does not look at the target or
+// the queues. The error joins one *FieldError for each mistake.
+func New(spec v1alpha1.QueueAutoscalerSpec) (Policy, error) {
+	spec = *spec.DeepCopy()
+	var v validator
+	v.atLeast("minReplicas", &spec.MinReplicas, 0)
+	v.atLeast("maxReplicas", &spec.MaxReplicas, 1)
+	v.require(spec.MaxReplicas < 1 || spec.MinReplicas <= spec.MaxReplicas, "minReplicas",
+		fmt.Sprintf("at most maxReplicas (%d)", spec.MaxReplicas))
+	v.atLeast("targetMessagesPerWorker", spec.TargetMessagesPerWorker, 1)
+	v.atLeast("concurrency", spec.Concurrency, 1)
+	v.atLeast("pausedReplicas", spec.PausedReplicas, 0)
+	v.duration("scaleDownDelay", spec.ScaleDownDelay, 0)
+	v.duration("idleAfter", spec.IdleAfter, 0)
+	v.busyProbe(spec.BusyProbe)
+
+	p := Policy{
+		minReplicas:    spec.MinReplicas,
+		maxReplicas:    spec.MaxReplicas,
+		schedules:      v.schedules(spec.Schedules),
+		targetWait:     v.targetWait(spec),
+		perWorker:      valueOr(spec.TargetMessagesPerWorker, 0),
+		jobSeconds:     valueOr(spec.SecondsToProcessOneJob, 0),
+		concurrency:    valueOr(spec.Concurrency, 1),
+		signals:        v.signals(spec.Signals),
+		maxDisruption:  v.maxDisruption(spec.MaxDisruption),
+		maxScaleUp:     v.maxScaleUp(spec.MaxScaleUp),
+		window:         v.duration("disruptionWindow", spec.DisruptionWindow, defaultDisruptionWindow),
+		scaleDownDelay: spec.ScaleDownDelay,
+		idleAfter:      spec.IdleAfter,
+		warmUp:         v.duration("warmUp", spec.WarmUp, defaultWarmUp),
+		maxBusyWait:    v.duration("maxBusyWait", spec.MaxBusyWait, defaultMaxBusyWait),
+		paused:         spec.Paused,
+		pinned:         spec.PausedReplicas,
+	}
+	v.require(p.jobSeconds >= 0 && p.jobSeconds <= year.Seconds(), "secondsToProcessOneJob",
+		"a number of seconds from 0 to 31536000")
+	if spec.Fallback != nil {
+		v.atLeast("fallback.replicas", &spec.Fallback.Replicas, 0)
+		p.fallbackReplicas = spec.Fallback.Replicas
+		p.fallbackAfter = v.duration("fallback.after", spec.Fallback.After, defaultFallbackAfter)
+	}
+	if err := v.err(); err != nil {
+		return Policy{}, err
+	}
+	return p, nil
+}
+
+// UsesWaitRule reports whether the wait rule, not the backlog rule, sets demand.
+func (p Policy) UsesWaitRule() bool { return p.targetWait > 0 }
+
+// TargetWait is the wait rule's target, and zero under the backlog rule.
+func (p Policy) TargetWait() time.Duration { return p.targetWait }
+
+// Concurrency is how many jobs one pod runs at once.
+func (p Policy) Concurrency() int32 { return cmp.Or(p.concurrency, 1) }
+
+// podsFor is how many pods run this many jobs at once.
+func (p Policy) podsFor(jobs float64) int32 { return roundUp(jobs / float64(p.Concurrency())) }
+
+// roundUp turns any float into a size. It forgives rounding error, so that
+// 0.1 × 30 is 3 replicas and not 4.
+func roundUp(x float64) int32 {
+	if math.IsNaN(x) || x <= 0 {
+		return 0
+	}
+	return int32(min(math.Ceil(x*(1-1e-12)), math.MaxInt32))
+}
+
+func valueOr[T any](pointer *T, fallback T) T {
+	if pointer == nil {
+		return fallback
+	}
+	return *pointer
+}

@@ -1,0 +1,56 @@
+package policy
+
+// The steps of a decision, in the order in which they apply.
+const (
+	ReasonPinned Reason = "Pinned"
+	ReasonPaused Reason = "Paused"
+
+	ReasonNoReading      Reason = "NoReading"
+	ReasonBacklog        Reason = "Backlog"
+	ReasonTolerance      Reason = "WithinTolerance"
+	ReasonLoad           Reason = "Load"
+	ReasonWaitTarget     Reason = "WaitTarget"
+	ReasonRecentDemand   Reason = "RecentDemand"
+	ReasonIdle           Reason = "Idle"
+	ReasonSaturated      Reason = "ThroughputLimit"
+	ReasonStalled        Reason = "Stalled"
+	ReasonMaxInFlight    Reason = "MaxInFlight"
+	ReasonConsumerPaused Reason = "ConsumerPaused"
+	ReasonSignal         Reason = "Signal"
+	ReasonFallback       Reason = "Fallback"
+
+	ReasonPartialReading Reason = "PartialReading"
+	ReasonIdleAfter      Reason = "IdleAfter"
+	ReasonScaleDownDelay Reason = "ScaleDownDelay"
+	ReasonRestartHold    Reason = "RestartHold"
+	ReasonMaxScaleUp     Reason = "MaxScaleUp"
+	ReasonMaxDisruption  Reason = "MaxDisruption"
+
+	ReasonVelocityMinimum Reason = "VelocityMinimum"
+	ReasonMinReplicas     Reason = "MinReplicas"
+	ReasonWarmUp          Reason = "WarmUp"
+	ReasonBusyPods        Reason = "BusyPods"
+	ReasonMaxReplicas     Reason = "MaxReplicas"
+)
+
+// The reasons of findings.
+const (
+	FindingWorking        = "Working"
+	FindingPodsStuck      = "PodsStuck"
+	FindingStalled        = string(ReasonStalled)
+	FindingSaturated      = string(ReasonSaturated)
+	FindingMaxInFlight    = string(ReasonMaxInFlight)
+	FindingConsumerPaused = string(ReasonConsumerPaused)
+
+	FindingCounters   = "Counters"
+	FindingLateRates  = "LateRates"
+	FindingNoCounters = "NoCounters"
+
+	FindingOnTarget      = "OnTarget"
+	FindingMaxReplicas   = string(ReasonMaxReplicas)
+	FindingMaxScaleUp    = string(ReasonMaxScaleUp)
+	FindingSlowColdStart = "SlowStartFromZero"
+	FindingLate          = "MessagesLate"
+
+	FindingMaxBusyWait = "MaxBusyWaitExceeded"
+)

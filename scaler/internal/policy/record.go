@@ -1,0 +1,86 @@
+package policy
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+// Record returns what must survive a restart.
+func (h History) Record(p Policy, now time.Time) v1alpha1.Record {
+	var record v1alpha1.Record
+	recent := h.changes
+	if !h.announced.at.IsZero() {
+		recent = recent.with(h.announced)
+	}
+	if at := later(h.lastScale, h.announced.at); !at.IsZero() {
+		record.LastScaleTime = wholeSecond(at)
+	}
+	if p.maxDisruption.set || p.maxScaleUp.set {
+		for _, c := range recent.after(now.Add(-p.window)) {
+			record.RecentChanges = append(record.RecentChanges, v1alpha1.ScaleChange{
+				Time: metav1.NewMicroTime(c.at.Truncate(time.Microsecond)), From: c.from, To: c.to, Undone: c.undone,
+			})
+		}
+	}
+	// A short block is not worth a write: forgetting it only spares pods longer.
+	if !h.blockedSince.IsZero() && now.Sub(h.blockedSince) >= time.Minute {
+		record.BlockedSince = wholeSecond(h.blockedSince)
+	}
+	if p.UsesWaitRule() {
+		record.Learned = h.learner.record()
+	}
+	return record
+}
+
+// wholeSecond gives t as it will read once it has been stored.
+func wholeSecond(t time.Time) *metav1.Time { return new(metav1.NewTime(t.Truncate(time.Second))) }
+
+// Restore returns the history to start from after a restart or a change of
+// leader. Nothing is removed until fresh readings span the scale-down delay.
+func Restore(record v1alpha1.Record, now time.Time) History {
+	h := History{restarted: true, learner: restoreLearner(record.Learned)}
+	// The last leader's clock may have run ahead.
+	past := func(t time.Time) time.Time { return now.Add(-max(now.Sub(t), 0)) }
+	if !record.LastScaleTime.IsZero() {
+		h.lastScale = past(record.LastScaleTime.Time)
+	}
+	if !record.BlockedSince.IsZero() {
+		h.blockedSince = past(record.BlockedSince.Time)
+	}
+	for _, c := range record.RecentChanges {
+		h.changes = h.changes.with(change{at: past(c.Time.Time), from: max(c.From, 0), to: max(c.To, 0), undone: max(c.Undone, 0)})
+	}
+	return h
+}
+
+// LearnedDiffers reports whether b is far enough from a, which was stored, to
+// be worth a status write.
+func LearnedDiffers(a, b *v1alpha1.Learned) bool {
+	x, y := valueOr(a, v1alpha1.Learned{}), valueOr(b, v1alpha1.Learned{})
+	return apart(x.JobSeconds, y.JobSeconds, 1.5, 0.005) ||
+		apart(x.PodStartSeconds, y.PodStartSeconds, 1.5, 2) ||
+		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2)
+}
+
+// apart reports whether one value exceeds the other by a factor, plus slack for
+// small values, which are the noisiest.
+func apart(a, b *float64, factor, slack float64) bool {
+	if a == nil || b == nil {
+		return a != b
+	}
+	return max(*a, *b) > min(*a, *b)*factor+slack
+}
+
+// rounded gives x to two significant digits, or nil if it is no amount.
+func rounded(x float64) *float64 {
+	short, err := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 2, 64), 64)
+	if err != nil || math.IsNaN(x) || !isAmount(short) {
+		return nil
+	}
+	return &short
+}

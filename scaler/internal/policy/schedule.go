@@ -1,0 +1,175 @@
+package policy
+
+import (
+	"fmt"
+	"regexp"
+	"sort"
+	"strings"
+	"time"
+	_ "time/tzdata" // The image has no zone files.
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+const (
+	maxSchedules = 16
+	// cronHorizon reaches from one 29 February to the one before.
+	cronHorizon = 1462 * 24 * time.Hour
+)
+
+var cronFields = regexp.MustCompile(`^ *([0-9A-Za-z*?,/-]+ +){4}[0-9A-Za-z*?,/-]+ *$`)
+
+// schedule is on while its latest start is later than its latest end.
+//
+// The cron library skips a time that daylight saving leaves out and fires twice
+// in a repeated hour, so it is only ever asked about wall-clock times dressed as UTC.
+type schedule struct {
+	start, end               cron.Schedule
+	zone                     *time.Location
+	minReplicas, maxReplicas *int32
+}
+
+type schedules struct {
+	list []schedule
+	// key identifies the times of the list, so that a spec edit voids a calendar.
+	key string
+}
+
+// calendar remembers which schedules are on, until the next edge of any.
+type calendar struct {
+	key   string
+	on    [maxSchedules]bool
+	until time.Time
+}
+
+func (v *validator) schedules(specs []v1alpha1.Schedule) schedules {
+	v.require(len(specs) <= maxSchedules, "schedules", fmt.Sprintf("at most %d schedules", maxSchedules))
+	var list []schedule
+	var key strings.Builder
+	for i, spec := range specs {
+		field := fmt.Sprintf("schedules[%d]", i)
+		zone, err := time.LoadLocation(spec.TimeZone)
+		v.require(err == nil && spec.TimeZone != "Local", field+".timeZone", "an IANA time zone such as Europe/Berlin")
+		v.require(spec.Start != spec.End || spec.End == "", field+".end", "a time other than start")
+		v.require(spec.MinReplicas != nil || spec.MaxReplicas != nil, field, "minReplicas, maxReplicas or both")
+		v.atLeast(field+".minReplicas", spec.MinReplicas, 0)
+		v.atLeast(field+".maxReplicas", spec.MaxReplicas, 0)
+		v.require(spec.MinReplicas == nil || spec.MaxReplicas == nil || *spec.MinReplicas <= *spec.MaxReplicas,
+			field+".minReplicas", "at most the schedule's maxReplicas")
+		list = append(list, schedule{
+			start: v.cron(field+".start", spec.Start), end: v.cron(field+".end", spec.End),
+			zone: zone, minReplicas: spec.MinReplicas, maxReplicas: spec.MaxReplicas,
+		})
+		fmt.Fprintf(&key, "%s|%s|%s|", spec.Start, spec.End, spec.TimeZone)
+	}
+	return schedules{list: list, key: key.String()}
+}
+
+func (v *validator) cron(field, text string) cron.Schedule {
+	const expected = `five cron fields, such as "0 8 * * 1-5"`
+	if len(text) > 128 || !cronFields.MatchString(text) {
+		v.require(false, field, expected)
+		return nil
+	}
+	parsed, err := cron.ParseStandard("TZ=UTC " + text)
+	if err != nil {
+		v.require(false, field, fmt.Sprintf("%s (%v)", expected, err))
+		return nil
+	}
+	v.require(!parsed.Next(time.Unix(0, 0).UTC()).IsZero(), field, "a date that exists")
+	return parsed
+}
+
+// at returns the calendar for now, which is known if that still holds.
+func (s schedules) at(now time.Time, known calendar) calendar {
+	if known.key == s.key && now.Before(known.until) {
+		return known
+	}
+	c := calendar{key: s.key}
+	for i, one := range s.list {
+		var until time.Time
+		c.on[i], until = one.at(now)
+		if i == 0 || until.Before(c.until) {
+			c.until = until
+		}
+	}
+	return c
+}
+
+// at reports whether the schedule is on, and until when that is sure to hold.
+func (s schedule) at(now time.Time) (on bool, until time.Time) {
+	local := now.In(s.zone)
+	zoneStart, zoneEnd := local.ZoneBounds()
+	// In a repeated hour the clock waits where it was, so no edge happens twice.
+	reached := wallClock(local)
+	if !zoneStart.IsZero() {
+		reached = later(reached, wallClock(zoneStart.Add(-time.Second)))
+	}
+	on = latest(s.start, reached).After(latest(s.end, reached))
+	edge := s.start.Next(reached)
+	if on {
+		edge = s.end.Next(reached)
+	}
+	if edge.IsZero() {
+		edge = reached.Add(year)
+	}
+	until = now.Add(edge.Sub(wallClock(local)))
+	if zoneEnd.After(now) && zoneEnd.Before(until) {
+		until = zoneEnd
+	}
+	return on, until
+}
+
+func wallClock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+// latest finds the last firing at or before t. The library only looks forward.
+func latest(s cron.Schedule, t time.Time) time.Time {
+	nextFrom := func(minutesAgo int) time.Time { return s.Next(t.Add(-time.Duration(minutesAgo) * time.Minute)) }
+	horizon := int(cronHorizon / time.Minute)
+	ago := sort.Search(horizon, func(minutesAgo int) bool {
+		next := nextFrom(minutesAgo)
+		return !next.IsZero() && !next.After(t)
+	})
+	if ago == horizon {
+		return time.Time{}
+	}
+	return nextFrom(ago)
+}
+
+// bound is a minimum or a maximum in force.
+type bound struct {
+	replicas  int32
+	scheduled bool
+}
+
+// bounds applies the schedules that are on. Where they overlap, the highest
+// minimum and the lowest maximum hold.
+func (p Policy) bounds(c calendar) (lowest, highest bound) {
+	lowest, highest = bound{replicas: p.minReplicas}, bound{replicas: p.maxReplicas}
+	for i, s := range p.schedules.list {
+		if !c.on[i] {
+			continue
+		}
+		if s.minReplicas != nil && (!lowest.scheduled || *s.minReplicas > lowest.replicas) {
+			lowest = bound{replicas: *s.minReplicas, scheduled: true}
+		}
+		if s.maxReplicas != nil && (!highest.scheduled || *s.maxReplicas < highest.replicas) {
+			highest = bound{replicas: *s.maxReplicas, scheduled: true}
+		}
+	}
+	lowest.replicas = min(lowest.replicas, highest.replicas)
+	return lowest, highest
+}
+
+// named names the field that the bound comes from.
+func (b bound) named(field string) string {
+	if b.scheduled {
+		return "a schedule's " + field
+	}
+	return field
+}

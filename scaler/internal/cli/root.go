@@ -30,5 +30,6 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 
+	root.AddCommand(newDecideCommand())
 	return root
 }

@@ -1,0 +1,80 @@
+// Package kube is what the scaler's controllers share to work with an API
+// server: clients, watches, a work loop, events, and errors that people can read.
+package kube
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/weirscale/weir/shared/buildinfo"
+)
+
+// FieldManager is the name under which the scaler writes.
+const FieldManager = "weir-scaler"
+
+// CallTimeout bounds every call to the API server that is not a watch.
+const CallTimeout = 10 * time.Second
+
+// Cluster holds the clients of one API server.
+type Cluster struct {
+	Dynamic      dynamic.Interface
+	Core         corev1.CoreV1Interface
+	Coordination coordinationv1.CoordinationV1Interface
+	Discovery    *discovery.DiscoveryClient
+}
+
+// Connect makes the clients. It calls nothing.
+func Connect(config *rest.Config) (*Cluster, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = FieldManager + "/" + buildinfo.Version
+	// One shared limiter would queue scale writes behind status writes, so
+	// those limit themselves and the server's fairness does the rest.
+	config.QPS = -1
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+	var cluster Cluster
+	if cluster.Dynamic, err = dynamic.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
+	if cluster.Core, err = corev1.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
+	if cluster.Coordination, err = coordinationv1.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
+	bounded := *transport
+	bounded.Timeout = CallTimeout
+	if cluster.Discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &bounded); err != nil {
+		return nil, err
+	}
+	return &cluster, nil
+}
+
+// Namespaces are those that a scaler serves, in the form that watches take:
+// the one name "" means all.
+type Namespaces []string
+
+// AllNamespaces is the whole cluster.
+var AllNamespaces = Namespaces{""}
+
+// Scope returns the namespace to watch in order to see namespace.
+func (n Namespaces) Scope(namespace string) string {
+	if slices.Equal(n, AllNamespaces) {
+		return ""
+	}
+	return namespace
+}
+
+// Serves reports whether namespace is one of n.
+func (n Namespaces) Serves(namespace string) bool {
+	return slices.Contains(n, n.Scope(namespace))
+}

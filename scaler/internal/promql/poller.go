@@ -1,0 +1,70 @@
+package promql
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// ErrPending is the state of a query that has not been answered yet.
+var ErrPending = errors.New("waiting for the first answer from Prometheus")
+
+// Sample is the latest answer to a query.
+type Sample struct {
+	Value float64
+	Err   error
+	// At is when the query was sent.
+	At time.Time
+}
+
+// Poll repeats some queries in the background, so that a slow Prometheus holds
+// up no decision.
+type Poll struct {
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	samples []Sample
+}
+
+// Poll asks each query now and then every interval, until Stop. It calls
+// answered, which must not block, after each answer.
+func (c *Client) Poll(queries []string, interval time.Duration, answered func()) *Poll {
+	ctx, stop := context.WithCancel(context.Background())
+	poll := &Poll{stop: stop, samples: make([]Sample, len(queries))}
+	for i, query := range queries {
+		poll.samples[i].Err = ErrPending
+		poll.running.Go(func() {
+			ticks := time.NewTicker(interval)
+			defer ticks.Stop()
+			for {
+				sample := Sample{At: time.Now()}
+				sample.Value, sample.Err = c.Instant(ctx, query)
+				poll.mu.Lock()
+				poll.samples[i] = sample
+				poll.mu.Unlock()
+				answered()
+				select {
+				case <-ticks.C:
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	return poll
+}
+
+// Samples returns the latest answer to each query, in order.
+func (p *Poll) Samples() []Sample {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return append([]Sample(nil), p.samples...)
+}
+
+// Stop ends the polling and waits for it.
+func (p *Poll) Stop() {
+	p.stop()
+	p.running.Wait()
+}

@@ -55,7 +55,7 @@ func (c *Client) Instant(ctx context.Context, query string) (float64, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	answer, _, err := c.api.Query(ctx, query, time.Time{})
+	answer, _, _, err := c.api.Query(ctx, query, time.Time{})
 	if err != nil {
 		return 0, plainError(err)
 	}

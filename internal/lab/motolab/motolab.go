@@ -45,7 +45,7 @@ func Start() (*Server, error) {
 	s.Process, err = lab.StartProcess(lab.Command{
 		Path:  path,
 		Args:  []string{"--host", "127.0.0.1", "--port", strconv.Itoa(ports[0])},
-		Env:   Env(s.URL()),
+		Env:   []string{"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null"},
 		Ready: s.ready,
 	})
 	if err != nil {

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirscale/weir/e2e/internal/job"
+)
+
+const retryPause = 500 * time.Millisecond
+
+// consumer is one connection to a queue. It is safe for concurrent use.
+type consumer interface {
+	// next waits for a message. It returns nil if none came for a while.
+	next(ctx context.Context) (*message, error)
+	close()
+}
+
+type message struct {
+	body []byte
+	// ack settles the message; release hands it back unprocessed.
+	ack, release func() error
+	// extend, where the broker has a deadline, asks for more time.
+	extend func() error
+}
+
+type dialer func(context.Context, config) (consumer, error)
+
+var dialers = map[string]dialer{"nats": dialNATS, "amqp": dialRabbitMQ, "http": dialSQS, "https": dialSQS}
+
+type worker struct {
+	config
+	dial dialer
+	log  *slog.Logger
+
+	running   atomic.Int32
+	connected atomic.Bool
+}
+
+func (w *worker) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /busy", func(response http.ResponseWriter, _ *http.Request) {
+		response.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(response, `{"busy":%t}`, w.running.Load() > 0)
+	})
+	mux.HandleFunc("GET /readyz", func(response http.ResponseWriter, _ *http.Request) {
+		if !w.connected.Load() {
+			http.Error(response, "not consuming yet", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
+}
+
+// run consumes until terminate ends and the running jobs are done.
+func (w *worker) run(terminate context.Context) {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	context.AfterFunc(terminate, func() {
+		w.log.Info(job.Terminated, "midJob", w.running.Load() > 0)
+		stop()
+	})
+	for pause := w.startDelay; ; pause = retryPause {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		if err := w.consume(ctx); ctx.Err() == nil {
+			w.log.Warn("lost the queue", "error", err)
+		}
+	}
+}
+
+// consume runs one loop for each message that may be held, of which only
+// concurrency at a time are in a job.
+func (w *worker) consume(ctx context.Context) error {
+	queue, err := w.dial(ctx, w.config)
+	if err != nil {
+		return err
+	}
+	defer queue.close()
+	w.connected.Store(true)
+	w.log.Info(job.Consuming)
+
+	slots := make(chan struct{}, w.concurrency)
+	loops, ctx := errgroup.WithContext(ctx)
+	for range w.prefetch {
+		loops.Go(func() error {
+			for ctx.Err() == nil {
+				m, err := queue.next(ctx)
+				if m != nil {
+					err = w.handle(ctx, m, slots)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return loops.Wait()
+}
+
+func (w *worker) handle(ctx context.Context, m *message, slots chan struct{}) error {
+	defer keepAlive(m)()
+	slots <- struct{}{}
+	defer func() { <-slots }()
+	if ctx.Err() != nil {
+		return m.release()
+	}
+	j, err := job.Parse(m.body)
+	if err != nil {
+		w.log.Warn("dropped a message that is no job", "error", err)
+		return m.ack()
+	}
+	var waited time.Duration
+	if !j.Sent.IsZero() {
+		waited = time.Since(j.Sent)
+	}
+
+	w.running.Add(1)
+	defer w.running.Add(-1)
+	w.log.Info(job.Started, "id", j.ID, "waited", waited)
+	time.Sleep(j.Takes)
+	w.log.Info(job.Finished, "id", j.ID)
+	return m.ack()
+}
+
+// keepAlive keeps the broker from redelivering m until the result is called.
+func keepAlive(m *message) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for m.extend != nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(2 * time.Second):
+				_ = m.extend() // at worst the job runs twice
+			}
+		}
+	}()
+	return stop
+}

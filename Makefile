@@ -1,0 +1,63 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+MODULES := shared exporter scaler internal/lab e2e
+PACKAGES ?= $(MODULES:%=./%/...)
+TESTFLAGS ?=
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -s -w -X github.com/weirscale/weir/shared/buildinfo.Version=$(VERSION)
+
+export WEIR_TOOLS ?= $(CURDIR)/.tools
+# Everything is compiled in one of two ways, plain or with the race detector,
+# so that all targets share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+RACE_TEST = CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS)
+# For tools whose version matters, the pinned one comes before any on PATH.
+PINNED = PATH="$(WEIR_TOOLS)/bin:$(WEIR_TOOLS)/golangci-lint/bin:$$PATH"
+
+.PHONY: help build tools test lint vet vulncheck generate tidy verify demo clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/weir-exporter and bin/weir-scaler
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./exporter/cmd/weir-exporter ./scaler/cmd/weir-scaler
+
+tools: ## Install the servers that tests need and PATH lacks into .tools
+	@hack/tools.sh
+
+# -count=1: the test cache cannot see a change in the programs that a test starts.
+test: tools ## Test every module with the race detector, against real servers
+	$(RACE_TEST) -count=1 $(PACKAGES)
+
+lint: ## Run golangci-lint on all code and tests
+	@hack/tools.sh golangci-lint
+	@$(PINNED) golangci-lint run $(PACKAGES)
+
+vet: ## Run go vet
+	go vet $(PACKAGES)
+
+vulncheck: ## Look for known vulnerabilities in what the two programs use
+	@hack/vulncheck.sh ./exporter/... ./scaler/...
+
+generate: ## Regenerate the CRDs and the deep-copy code
+	@hack/tools.sh controller-gen
+	@cd scaler && $(PINNED) controller-gen object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=../charts/weir/crds
+
+tidy: ## Tidy every go.mod
+	for module in $(MODULES); do GOWORK=off go -C $$module mod tidy; done
+
+verify: ## Check generated files and go.mod files, and that each module builds alone
+	@hack/verify.sh $(MODULES)
+
+demo: build ## Watch a queue scale real workers from zero and back
+	@hack/tools.sh kubernetes
+	@go build -o bin/ ./e2e/cmd/demo ./e2e/cmd/worker
+	@WEIR_BIN=$(CURDIR)/bin exec bin/demo
+
+clean: ## Remove what was built; .tools stays
+	rm -rf bin dist
+
+include $(wildcard hack/make/*.mk)

@@ -11,19 +11,24 @@ import (
 // +kubebuilder:validation:Type=string
 // +kubebuilder:validation:MaxLength=32
 // +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$') && duration(self) <= duration('8760h')",message="must be a duration of at most a year, such as 30s, 5m or 1h30m"
-type Duration time.Duration
+type Duration struct {
+	time.Duration `json:"-"`
+}
+
+// NewDuration returns d as an optional field takes it.
+func NewDuration(d time.Duration) *Duration { return &Duration{Duration: d} }
 
 // Or returns d, or fallback where d is unset.
 func (d *Duration) Or(fallback time.Duration) time.Duration {
 	if d == nil {
 		return fallback
 	}
-	return time.Duration(*d)
+	return d.Duration
 }
 
 // MarshalJSON writes d as text.
 func (d Duration) MarshalJSON() ([]byte, error) {
-	return json.Marshal(time.Duration(d).String())
+	return json.Marshal(d.String())
 }
 
 // UnmarshalJSON reads text such as "30s".
@@ -31,7 +36,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	var text string
 	if json.Unmarshal(data, &text) == nil {
 		if parsed, err := time.ParseDuration(text); err == nil {
-			*d = Duration(parsed)
+			d.Duration = parsed
 			return nil
 		}
 	}

@@ -3,8 +3,10 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/discovery"
@@ -78,3 +80,6 @@ func (n Namespaces) Scope(namespace string) string {
 func (n Namespaces) Serves(namespace string) bool {
 	return slices.Contains(n, n.Scope(namespace))
 }
+
+// String lists the namespaces as WEIR_NAMESPACES does.
+func (n Namespaces) String() string { return cmp.Or(strings.Join(n, ","), "*") }

@@ -171,3 +171,16 @@ func kindsOf(list *metav1.APIResourceList) []Kind {
 	}
 	return kinds
 }
+
+// Identify returns the ID of the workload that ref names. Only a loosely
+// spelled kind needs discovery.
+func (k *Kinds) Identify(ref Ref) (ID, error) {
+	if ref.APIVersion != "" {
+		return IDOf(ref.Namespace, ref.APIVersion, ref.Kind, ref.Name), nil
+	}
+	kind, err := k.FindScalable(ref)
+	if err != nil {
+		return ID{}, err
+	}
+	return IDOf(ref.Namespace, kind.APIVersion(), kind.Name, ref.Name), nil
+}

@@ -69,6 +69,8 @@ type Target struct {
 	TemplateHash string
 	// Writer is the field manager that last set spec.replicas, if known.
 	Writer string
+	// FirstOrdinal is the number of a StatefulSet's first pod.
+	FirstOrdinal int32
 
 	generation      int64
 	resourceVersion string
@@ -93,6 +95,7 @@ func targetOf(object *unstructured.Unstructured) Target {
 		ReadyReplicas:   count(object, "status", "readyReplicas"),
 		TemplateHash:    templateHash(object),
 		Writer:          replicasWriter(object),
+		FirstOrdinal:    count(object, "spec", "ordinals", "start").Or(0),
 		generation:      object.GetGeneration(),
 		resourceVersion: object.GetResourceVersion(),
 	}
@@ -142,4 +145,3 @@ func replicasWriter(object *unstructured.Unstructured) string {
 	}
 	return writer
 }
-

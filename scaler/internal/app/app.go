@@ -1,0 +1,102 @@
+// Package app wires the scaler together and runs it.
+package app
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/weirscale/weir/scaler/internal/autoscaler"
+	"github.com/weirscale/weir/scaler/internal/config"
+	"github.com/weirscale/weir/scaler/internal/feed"
+	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/leader"
+	"github.com/weirscale/weir/scaler/internal/targets"
+	"github.com/weirscale/weir/shared/buildinfo"
+	"github.com/weirscale/weir/shared/serve"
+	"github.com/weirscale/weir/shared/settings"
+)
+
+// RouteLibraryLogs sends what the Kubernetes libraries log to the scaler's own
+// logger. It changes the whole process, so it is not part of Run.
+func RouteLibraryLogs(cfg config.Config) {
+	logger := logr.FromSlogHandler(cfg.Log.Handler())
+	klog.SetLogger(logger)
+	controllerlog.SetLogger(logger)
+}
+
+// Run scales until ctx ends. It then stops writing, and releases the Lease.
+func Run(ctx context.Context, cfg config.Config) error {
+	log := cfg.Log
+	cluster, err := kube.Connect(cfg.Kubernetes)
+	if err != nil {
+		return err
+	}
+	server, err := serve.Listen(ctx, cfg.Listener, log)
+	if err != nil {
+		return err
+	}
+	working, ctx := errgroup.WithContext(ctx)
+	elector := leader.NewElector(cluster, types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name}, log)
+	readings := feed.New(cfg.WatchAddress, log)
+	workloads := targets.NewClient(cluster, cfg.Namespaces)
+	defer workloads.Close()
+	events := kube.NewRecorder(ctx, cluster)
+
+	autoscalerMetrics := autoscaler.NewMetrics()
+	autoscalers := autoscaler.NewController(autoscaler.Options{
+		Cluster: cluster, Namespaces: cfg.Namespaces, Selector: cfg.Selector,
+		Declared: cfg.Declared, State: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name + autoscaler.StateSuffix},
+		Leader: elector, Targets: workloads, Feed: readings, Prometheus: cfg.Prometheus,
+		Events: events, Observers: []autoscaler.Observer{autoscalerMetrics}, Log: log,
+	})
+
+	registry := serve.NewRegistry(settings.Scaler)
+	registry.MustRegister(autoscalerMetrics,
+		flag("weir_autoscaler_leader", "1 if this scaler holds the Lease, and so is the one that writes.", func() bool {
+			_, leading := elector.Term()
+			return leading
+		}),
+		flag("weir_autoscaler_stream_connected", "1 if the exporter's stream is open and alive.", readings.Connected))
+	mux := serve.NewMux(registry, func() error {
+		if !autoscalers.Started() {
+			return errors.New("waiting for the API server")
+		}
+		return nil
+	}, log)
+
+	log.Info("starting", "version", buildinfo.Version, "address", server.Addr().String(), "namespaces", cfg.Namespaces.String(), "declared", len(cfg.Declared))
+	working.Go(func() error { return server.Serve(ctx, mux) })
+	working.Go(func() error { return autoscalers.Run(ctx) })
+	working.Go(func() error {
+		readings.Run(ctx)
+		return nil
+	})
+
+	// The Lease outlives the controllers, so that the next leader never overlaps.
+	campaign, release := context.WithCancel(context.WithoutCancel(ctx))
+	var campaigning errgroup.Group
+	campaigning.Go(func() error { return elector.Run(campaign) })
+	<-ctx.Done()
+	elector.Retire()
+	err = working.Wait()
+	release()
+	err = errors.Join(err, campaigning.Wait())
+	log.Info("stopped")
+	return err
+}
+
+func flag(name, help string, holds func() bool) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+		if holds() {
+			return 1
+		}
+		return 0
+	})
+}

@@ -1,0 +1,91 @@
+package autoscaler
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/policy"
+)
+
+// settleTime is longer than the gap between two readings of a busy queue.
+const settleTime = 12 * time.Second
+
+// drift decides when the live status is worth a write. Sizes, conditions and
+// the record are at once. Backlog and reason flicker on any busy queue, so they
+// wait until they have settled or have stayed far from what is stored.
+type drift struct{ since time.Time }
+
+// due reports whether to write next now and, if not, when to ask again.
+func (d *drift) due(stored, next v1alpha1.QueueAutoscalerStatus, readingChanged, now time.Time) (bool, time.Duration) {
+	gap, scale := backlogGap(stored, next)
+	if matters(stored, next) || gap >= 4*scale {
+		d.since = time.Time{}
+		return true, 0
+	}
+	if far := stored.Reason != next.Reason || gap >= scale; !far {
+		d.since = time.Time{}
+	} else if d.since.IsZero() {
+		d.since = now
+	}
+	if d.since.IsZero() && gap == 0 {
+		return false, 0
+	}
+	stillFor, farFor := now.Sub(readingChanged), time.Duration(0)
+	if !d.since.IsZero() {
+		farFor = now.Sub(d.since)
+	}
+	if max(stillFor, farFor) >= settleTime {
+		d.since = time.Time{}
+		return true, 0
+	}
+	return false, kube.Soonest(settleTime-stillFor, settleTime-farFor)
+}
+
+// backlogGap returns how far the backlog has moved, and how far counts as far.
+func backlogGap(stored, next v1alpha1.QueueAutoscalerStatus) (gap, scale int64) {
+	if stored.Backlog == nil || next.Backlog == nil {
+		return 0, 1
+	}
+	low, high := min(*stored.Backlog, *next.Backlog), max(*stored.Backlog, *next.Backlog)
+	scale = max(10, low)
+	if next.CurrentReplicas != nil {
+		scale = max(scale, 2*int64(*next.CurrentReplicas))
+	}
+	return high - low, scale
+}
+
+func matters(stored, next v1alpha1.QueueAutoscalerStatus) bool {
+	return stored.ObservedGeneration != next.ObservedGeneration ||
+		!sameCount(stored.CurrentReplicas, next.CurrentReplicas) ||
+		!sameCount(stored.ReadyReplicas, next.ReadyReplicas) ||
+		!sameCount(stored.DesiredReplicas, next.DesiredReplicas) ||
+		(stored.Backlog == nil) != (next.Backlog == nil) ||
+		!slices.EqualFunc(stored.Conditions, next.Conditions, sameCondition) ||
+		!sameTemplate(stored.Template, next.Template) ||
+		recordDiffers(stored.Record, next.Record)
+}
+
+func sameCount(a, b *int32) bool { return a == b || a != nil && b != nil && *a == *b }
+
+func sameTemplate(a, b *v1alpha1.TemplateRecord) bool {
+	return a == b || a != nil && b != nil && a.Hash == b.Hash && a.Since.Equal(&b.Since)
+}
+
+// sameCondition looks at the message only where that names a cause and holds no moving number.
+func sameCondition(a, b metav1.Condition) bool {
+	namesCause := a.Type == v1alpha1.ConditionReady || a.Type == v1alpha1.ConditionSoleWriter || a.Type == v1alpha1.ConditionSignalsAvailable
+	return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && (!namesCause || a.Message == b.Message)
+}
+
+// recordDiffers ignores old changes that have only left the window.
+func recordDiffers(stored, next v1alpha1.Record) bool {
+	expired := len(stored.RecentChanges) - len(next.RecentChanges)
+	return expired < 0 || expired < len(stored.RecentChanges) && !equality.Semantic.DeepEqual(stored.RecentChanges[expired:], next.RecentChanges) ||
+		!stored.LastScaleTime.Equal(next.LastScaleTime) || !stored.BlockedSince.Equal(next.BlockedSince) ||
+		policy.LearnedDiffers(stored.Learned, next.Learned)
+}

@@ -1,0 +1,38 @@
+package autoscaler
+
+// Reasons of the Ready condition, beside those of a reading, a target or a call.
+const (
+	ReasonActive       = "Active"
+	ReasonDryRun       = "DryRun"
+	ReasonInvalidSpec  = "InvalidSpec"
+	ReasonTargetHasHPA = "TargetHasHPA"
+	ReasonTargetOwned  = "TargetOwned"
+	ReasonSuspended    = "SuspendedByIdler"
+	ReasonNotRecorded  = "RecordNotWritten"
+)
+
+// Reasons of the BusyPodsProtected condition.
+const (
+	ReasonBusyProbe        = "BusyProbe"
+	ReasonBrokerChannels   = "BrokerChannels"
+	ReasonNotCheckedYet    = "NotCheckedYet"
+	ReasonProbeUnanswered  = "ProbeUnanswered"
+	ReasonPodsUnavailable  = "PodsUnavailable"
+	ReasonVictimsNotChosen = "VictimsNotChosen"
+)
+
+// Reasons of the SoleWriter and SignalsAvailable conditions.
+const (
+	ReasonNoOtherWriter = "NoOtherWriter"
+	ReasonOtherWriter   = "OtherWriter"
+	ReasonSignalsRead   = "SignalsRead"
+	ReasonSignalMissing = "SignalMissing"
+)
+
+// Reasons of events, beside those of the conditions that turn bad.
+const (
+	EventScaledUp   = "ScaledUp"
+	EventScaledDown = "ScaledDown"
+	EventWouldScale = "WouldScale"
+	EventRecovered  = "Recovered"
+)

@@ -1,0 +1,63 @@
+package busy
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// MatchWorkers sets Idle on the pods all of whose consumers hold no message. It
+// reports whether any consumer could be matched to a pod.
+func MatchWorkers(readings []reading.Reading, pods []Pod) (matched bool) {
+	for i := range pods {
+		pod := &pods[i]
+		consumes, working := false, false
+		for _, queue := range readings {
+			for _, worker := range queue.Workers {
+				if runs(pod.Pod, worker) {
+					consumes = true
+					// The broker's view of channels is seconds old. With messages
+					// waiting now, a consumer that was idle then has one by now.
+					working = working || !worker.Idle || queue.Ready.Or(0) > 0
+				}
+			}
+		}
+		if consumes && running(pod.Pod) {
+			pod.Idle, matched = !working, true
+		}
+	}
+	return matched
+}
+
+func runs(pod *corev1.Pod, worker reading.Worker) bool {
+	if mentions(worker.Tag, pod.Name) || mentions(worker.ConnectionName, pod.Name) {
+		return true
+	}
+	host, err := netip.ParseAddr(worker.Host)
+	if err != nil || pod.Spec.HostNetwork {
+		return false // A node's address is shared with whatever else runs there.
+	}
+	address := host.Unmap().String()
+	return pod.Status.PodIP == address || slices.Contains(pod.Status.PodIPs, corev1.PodIP{IP: address})
+}
+
+// mentions reports whether text holds name whole: worker-1 is not in worker-10.
+func mentions(text, name string) bool {
+	inWord := func(at int) bool {
+		return at >= 0 && at < len(text) && (text[at] >= 'a' && text[at] <= 'z' || text[at] >= '0' && text[at] <= '9')
+	}
+	for from := 0; ; {
+		found := strings.Index(text[from:], name)
+		if found < 0 {
+			return false
+		}
+		from += found + 1
+		if !inWord(from-2) && !inWord(from-1+len(name)) {
+			return true
+		}
+	}
+}

@@ -1,0 +1,125 @@
+// Package config reads the scaler's environment variables.
+package config
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/weirscale/weir/scaler/internal/autoscaler"
+	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/promql"
+	"github.com/weirscale/weir/shared/serve"
+	"github.com/weirscale/weir/shared/settings"
+)
+
+// DefaultMetricsAddress is where the scaler serves its metrics and status page.
+const DefaultMetricsAddress = ":9482"
+
+const serviceAccountNamespace = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+
+// Config is everything that the scaler is told at start-up.
+type Config struct {
+	Log          *slog.Logger
+	Listener     serve.Config
+	WatchAddress string
+
+	Kubernetes *rest.Config
+	// Name and Namespace are those of the scaler's Lease.
+	Name, Namespace string
+	Namespaces      kube.Namespaces
+	Selector        labels.Selector
+
+	Declared []autoscaler.Declared
+	// Prometheus is nil if none is configured.
+	Prometheus *promql.Client
+}
+
+// Load reads environ, in the form of os.Environ. Its error is a
+// settings.Mistakes that lists everything wrong.
+func Load(environ []string, logs io.Writer) (Config, error) {
+	env := settings.Load(settings.Scaler, environ)
+	config := Config{
+		Log:          serve.NewLogger(env, logs),
+		Listener:     serve.MetricsConfig(env, DefaultMetricsAddress),
+		WatchAddress: env.Get(settings.WatchAddress).Address(settings.DefaultWatchAddress),
+		Name:         name(env.Get(settings.ScalerName), "weir"),
+	}
+	var ambient string
+	config.Kubernetes, ambient = connection(env, environ)
+	config.Namespace = name(env.Get(settings.PodNamespace), cmp.Or(ambient, "default"))
+
+	switch names, all := env.Get(settings.ScalerNamespaces).Namespaces(); {
+	case all:
+		config.Namespaces = kube.AllNamespaces
+	case len(names) > 0:
+		config.Namespaces = names
+	default:
+		config.Namespaces = kube.Namespaces{config.Namespace}
+	}
+
+	var err error
+	selector := env.Get(settings.Selector)
+	if config.Selector, err = labels.Parse(selector.Text("")); err != nil {
+		selector.Expect("a label selector such as team=shop")
+	}
+	if address := env.Get(settings.PrometheusURL); address.IsSet() {
+		if config.Prometheus, err = promql.NewClient(address.Text("")); err != nil {
+			address.Reject("%v", err)
+		}
+	}
+	for _, queue := range env.Groups(settings.Queue) {
+		config.Declared = append(config.Declared, declared(queue, config.Namespace))
+	}
+	return config, env.Err()
+}
+
+func name(setting settings.Setting, fallback string) string {
+	text := setting.Text(fallback)
+	if setting.IsSet() && len(validation.IsDNS1123Label(text)) > 0 {
+		setting.Expect("a name of at most 63 lower-case letters, digits and hyphens")
+	}
+	return text
+}
+
+// connection returns the cluster and its default namespace. It never falls back
+// to ~/.kube/config: a controller should not start on a cluster by accident.
+func connection(env *settings.Env, environ []string) (*rest.Config, string) {
+	const variable = clientcmd.RecommendedConfigPathEnvVar
+	var paths []string
+	for _, pair := range environ {
+		if value, found := strings.CutPrefix(pair, variable+"="); found {
+			paths = filepath.SplitList(strings.TrimSpace(value))
+		}
+	}
+	if len(paths) == 0 {
+		config, err := rest.InClusterConfig()
+		if err != nil {
+			env.Reject(variable, "expected the path of a kubeconfig, since there is no service account: %v", err)
+		}
+		namespace, _ := os.ReadFile(serviceAccountNamespace)
+		return config, strings.TrimSpace(string(namespace))
+	}
+
+	loaded, err := (&clientcmd.ClientConfigLoadingRules{Precedence: paths}).Load()
+	if err != nil || len(loaded.Clusters) == 0 {
+		// The parser's error may quote the file, and so a credential.
+		env.Reject(variable, "expected the path of a kubeconfig that can be read and names a cluster")
+		return nil, ""
+	}
+	file := clientcmd.NewDefaultClientConfig(*loaded, nil)
+	config, err := file.ClientConfig()
+	if err != nil {
+		env.Reject(variable, "%v", err)
+	}
+	namespace, _, _ := file.Namespace()
+	return config, namespace
+}

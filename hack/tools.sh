@@ -56,6 +56,19 @@ from_conda() {
   return 1
 }
 
+# from_debian PACKAGE... unpacks the distribution's packages, which needs no root.
+from_debian() (
+  command -v apt-get >/dev/null || exit
+  echo "Unpacking $1 from the distribution's packages"
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  mkdir -p "$work"/{lists/partial,cache}
+  apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
+  cd "$work" && "${apt[@]}" update && "${apt[@]}" download "$@" || exit
+  for package in *.deb; do dpkg-deb --extract "$package" root || exit; done
+  rm -rf "${tools:?}/$1" && mv root/usr "$tools/$1"
+)
+
 from_go() {
   echo "Building $1"
   CGO_ENABLED=0 GOBIN=$tools/bin GOWORK=off go install -trimpath "$1"
@@ -69,7 +82,7 @@ from_envtest() {
 }
 
 unavailable() {
-  echo "Could not install $1, so what needs it is skipped. Install micromamba and run \`make tools\`, or put $1 on PATH." >&2
+  echo "Could not install $1, so what needs it is skipped. Put it on PATH, or install micromamba and run \`make tools\`." >&2
 }
 
 # server PREFIX "PROGRAM..." PACKAGE...
@@ -90,7 +103,12 @@ install() {
     ;;
   rabbitmq) server rabbitmq "rabbitmq-server epmd" rabbitmq-server=4.2.5 ;;
   moto) server moto moto_server moto=5.1.22 flask flask-cors ;;
-  prometheus) server prometheus "prometheus promtool" prometheus=2.34.0 ;;
+  prometheus)
+    # conda-forge's package has no promtool, so the distribution's comes first.
+    have prometheus promtool || from_debian prometheus $(apt-cache pkgnames promtool 2>/dev/null) ||
+      server prometheus prometheus prometheus=2.34.0
+    have promtool || unavailable promtool
+    ;;
   helm) server helm helm kubernetes-helm=4.2.0 ;;
   golangci-lint)
     have_version golangci-lint "$golangci_lint_version" ||

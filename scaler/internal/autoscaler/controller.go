@@ -125,7 +125,7 @@ func (c *Controller) step(ctx context.Context, key types.NamespacedName) time.Du
 		return 0
 	}
 	if term, leading := c.Leader.Term(); leading {
-		return a.lead(term) //nolint:contextcheck // Writes end with the term, which ends before ctx does.
+		return a.lead(term)
 	}
 	return a.standBy(ctx)
 }

@@ -26,7 +26,7 @@ type store interface {
 // one at a time and always carry the newest status, so that a routine write
 // can never undo a record.
 type ledger struct {
-	term  context.Context //nolint:containedctx // A ledger is for one term, and its writes end with it.
+	term  context.Context
 	store store
 	// wake is called when problem changes.
 	wake    func()

@@ -69,7 +69,7 @@ func (a *autoscaler) removableByCount(p *pass) reading.Value[int32] {
 	}
 	concurrency, replicas := int64(a.policy.Concurrency()), int64(p.target.Replicas)
 	occupied := min((inFlight+concurrency-1)/concurrency, replicas)
-	return reading.Known(int32(replicas - occupied)) //nolint:gosec // No more than the replicas.
+	return reading.Known(int32(replicas - occupied))
 }
 
 // tellsWorkers reports whether every queue's broker shows which consumers are idle.

@@ -62,7 +62,7 @@ func (s Survey) Removable() int32 {
 		}
 	case Unchosen:
 	}
-	return int32(max(int(s.Target.Replicas)-max(keep, 1), 0)) //nolint:gosec // No more than Replicas.
+	return int32(max(int(s.Target.Replicas)-max(keep, 1), 0))
 }
 
 // Victims returns the idle pods that should go when the size becomes replicas.

@@ -88,7 +88,7 @@ type variables struct{ *settings.Group }
 
 func (v variables) count(suffix settings.Suffix, least int) *int32 {
 	if number := v.Get(suffix).Int(-1, least, math.MaxInt32); number >= 0 {
-		return new(int32(number)) //nolint:gosec // Int has checked the range.
+		return new(int32(number))
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ type Elector struct {
 
 	mu        sync.Mutex
 	listeners []func()
-	term      context.Context //nolint:containedctx // The term is a context by design: writes end with it.
+	term      context.Context
 	endTerm   context.CancelFunc
 	expires   time.Time
 	expiry    *time.Timer

@@ -104,7 +104,7 @@ func (e *Env) Groups(kind Kind) []*Group {
 
 // Get returns a variable by its full name.
 func (e *Env) Get(variable string) Setting {
-	return Setting{Variable: variable, text: unquote(e.values[variable]), env: e}
+	return Setting{Variable: variable, text: Unquote(e.values[variable]), env: e}
 }
 
 // Group is the variables of one queue or broker.
@@ -115,6 +115,8 @@ type Group struct {
 	prefix string
 	given  []Suffix
 	env    *Env
+	// rejected is whether a mistake was noted through the group or its settings.
+	rejected bool
 }
 
 func (g *Group) add(suffix Suffix) {
@@ -134,11 +136,21 @@ func (g *Group) Variable(suffix Suffix) string { return g.prefix + string(suffix
 
 // Get returns one of the group's plain settings. Secrets come from Secret.
 func (g *Group) Get(suffix Suffix) Setting {
+	setting := g.env.Get(g.Variable(suffix))
 	if !g.Has(suffix) {
-		return Setting{Variable: g.Variable(suffix), env: g.env}
+		setting.text = "" // The variable, if there is one, belongs to a group with another name.
 	}
-	return g.env.Get(g.Variable(suffix))
+	setting.group = g
+	return setting
 }
+
+// IsSet reports whether the group has a value for suffix, in either form.
+func (g *Group) IsSet(suffix Suffix) bool {
+	return g.Has(suffix) && g.env.values[g.Variable(suffix)]+g.env.values[g.Variable(suffix)+fileSuffix] != ""
+}
+
+// Rejected reports whether a mistake has been noted in one of the group's values.
+func (g *Group) Rejected() bool { return g.rejected }
 
 // Reject notes a mistake in the group's variable with suffix, in the form that was given.
 func (g *Group) Reject(suffix Suffix, format string, args ...any) {
@@ -146,11 +158,12 @@ func (g *Group) Reject(suffix Suffix, format string, args ...any) {
 	if g.env.values[variable] == "" && g.env.values[variable+fileSuffix] != "" {
 		variable += fileSuffix
 	}
+	g.rejected = true
 	g.env.Reject(variable, format, args...)
 }
 
-// unquote drops the quotes that an env file passes on where a shell would not.
-func unquote(text string) string {
+// Unquote drops the quotes that an env file passes on where a shell would not.
+func Unquote(text string) string {
 	if n := len(text); n >= 2 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') {
 		return strings.TrimSpace(text[1 : n-1])
 	}

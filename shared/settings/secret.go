@@ -35,6 +35,7 @@ func (g *Group) Secret(suffix Suffix) Secret {
 	if !file.IsSet() {
 		return Secret{Variable: variable, value: value}
 	}
+	file.group = g
 	if value != "" {
 		file.Reject("%s is set too; expected only one of them", variable)
 	}

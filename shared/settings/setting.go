@@ -19,13 +19,19 @@ type Setting struct {
 	Variable string
 	text     string
 	env      *Env
+	group    *Group // nil for a variable of the whole program
 }
 
 // IsSet reports whether the variable has a value.
 func (s Setting) IsSet() bool { return s.text != "" }
 
 // Reject notes a mistake in the variable.
-func (s Setting) Reject(format string, args ...any) { s.env.Reject(s.Variable, format, args...) }
+func (s Setting) Reject(format string, args ...any) {
+	if s.group != nil {
+		s.group.rejected = true
+	}
+	s.env.Reject(s.Variable, format, args...)
+}
 
 // Expect notes that the value is not what was expected, and quotes it.
 func (s Setting) Expect(expected string) {

@@ -1,0 +1,113 @@
+// Package config turns the environment into a list of what to read.
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/nats"
+	"github.com/weirscale/weir/exporter/internal/rabbitmq"
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/exporter/internal/sqs"
+	"github.com/weirscale/weir/shared/settings"
+)
+
+// drivers has an entry for each kind of broker.
+var drivers = []*source.Driver{&nats.Driver, &rabbitmq.Driver, &sqs.Driver}
+
+// everyDriver are the suffixes that need no driver's support.
+var everyDriver = []settings.Suffix{
+	settings.URL, settings.PollInterval, settings.RequestsPerSecond, settings.Namespaces,
+	settings.Discover, settings.DiscoverLimit,
+}
+
+const minInterval = 50 * time.Millisecond
+
+// Entry is one WEIR_QUEUE_ or WEIR_BROKER_ group.
+type Entry struct {
+	Kind   settings.Kind
+	Name   string
+	Driver *source.Driver
+	source.Target
+	Interval time.Duration
+	// RequestsPerSecond is 0 where it was not set.
+	RequestsPerSecond float64
+	Namespaces        []string
+}
+
+// Load returns the brokers and then the queues whose settings are right, and
+// notes the mistakes of the rest in env.
+func Load(env *settings.Env) []Entry {
+	var entries []Entry
+	// Equal connectors share one copy, since they may hold whole certificate bundles.
+	connectors := map[source.Connector]source.Connector{}
+	for _, group := range slices.Concat(env.Groups(settings.Broker), env.Groups(settings.Queue)) {
+		entry := load(group)
+		if group.Rejected() {
+			continue
+		}
+		if connectors[entry.Connector] == nil {
+			connectors[entry.Connector] = entry.Connector
+		}
+		entry.Connector = connectors[entry.Connector]
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func load(group *settings.Group) Entry {
+	entry := Entry{
+		Kind:              group.Kind,
+		Name:              group.Name,
+		Interval:          group.Get(settings.PollInterval).Duration(0, minInterval),
+		RequestsPerSecond: group.Get(settings.RequestsPerSecond).Float(0, 0.01, 100_000),
+	}
+	entry.Namespaces, _ = group.Get(settings.Namespaces).Namespaces()
+	url := settings.Unquote(source.ReadSecret(group, settings.URL))
+	if url == "" {
+		rejectMissingURL(group)
+		return entry
+	}
+	if entry.Driver = driverFor(url); entry.Driver == nil {
+		var schemes []string
+		for _, driver := range drivers {
+			schemes = append(schemes, driver.Schemes...)
+		}
+		group.Reject(settings.URL, "expected a URL whose scheme is one of %s", strings.Join(schemes, ", "))
+		return entry
+	}
+	for _, suffix := range group.Given() {
+		if group.IsSet(suffix) && !slices.Contains(everyDriver, suffix) && !slices.Contains(entry.Driver.Suffixes, suffix) {
+			group.Reject(suffix, "the URL is for %s, which does not take this setting", entry.Driver.System)
+		}
+	}
+	entry.Target = entry.Driver.Configure(group, url)
+	if entry.Interval == 0 {
+		entry.Interval = entry.Driver.Defaults.Interval
+	}
+	return entry
+}
+
+func rejectMissingURL(group *settings.Group) {
+	switch {
+	case group.Secret(settings.URL).IsSet():
+		// Its file cannot be read, which has been noted.
+	case group.Has(settings.ManagementURL):
+		group.Reject(settings.URL, "expected a URL to go with %s; a name cannot end in _MANAGEMENT", group.Variable(settings.ManagementURL))
+	case group.Has(settings.URL):
+		group.Reject(settings.URL, "expected a URL, but it is empty")
+	default:
+		group.Reject(settings.URL, "expected a URL to go with %s", group.Variable(group.Given()[0]))
+	}
+}
+
+func driverFor(url string) *source.Driver {
+	scheme, _, _ := strings.Cut(strings.ToLower(url), ":")
+	for _, driver := range drivers {
+		if slices.Contains(driver.Schemes, scheme) {
+			return driver
+		}
+	}
+	return nil
+}

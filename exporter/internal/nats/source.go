@@ -1,0 +1,200 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const (
+	// listedPerInfo is about how many consumers a server lists for the cost of one INFO.
+	listedPerInfo = 6
+	// minListed is the fewest consumers worth a LIST.
+	minListed = 4
+	// listTimeout is short because, with a node down, the server holds each page for 4 s.
+	listTimeout = time.Second
+	// listPause is how long INFO stands in after a LIST was slow, and listDeniedPause after a refusal.
+	listPause       = 30 * time.Second
+	listDeniedPause = 10 * time.Minute
+
+	width    = 16
+	patience = 25 * time.Millisecond
+)
+
+type jetStream struct {
+	connector
+	meter *source.Meter
+	log   *slog.Logger
+	conn  source.Redialer[*connection]
+
+	mu      sync.Mutex
+	streams map[string]*streamState
+}
+
+type streamState struct {
+	// consumers are those being read, and whether each has ever shown a leader.
+	consumers map[string]bool
+	total     int
+	listAfter time.Time
+}
+
+func (c connector) Open(meter *source.Meter, log *slog.Logger) source.Source {
+	s := &jetStream{connector: c, meter: meter, log: log, streams: map[string]*streamState{}}
+	s.conn.Dial = (&dialer{connector: c, meter: meter}).dial
+	return s
+}
+
+func (s *jetStream) Close() { s.conn.Close() }
+
+func (s *jetStream) Forget(id string) {
+	stream, consumer, _ := strings.Cut(id, "/")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if state := s.streams[stream]; state != nil {
+		if delete(state.consumers, consumer); len(state.consumers) == 0 {
+			delete(s.streams, stream)
+		}
+	}
+}
+
+// errand is one consumer to ask about, or several on one stream to list.
+type errand []source.Request
+
+func (s *jetStream) Read(ctx context.Context, requests []source.Request, report source.Report) {
+	if _, err := s.conn.Get(ctx); err != nil {
+		for _, request := range requests {
+			report(request.ID, source.Sample{}, err)
+		}
+		return
+	}
+	inquire := func(request source.Request) {
+		sample, err := s.inquire(ctx, request)
+		report(request.ID, sample, err)
+	}
+	source.Each(s.plan(requests), width, patience, func(e errand) {
+		if len(e) > 1 {
+			e = s.list(ctx, e, report)
+		}
+		source.Each(e, width, patience, inquire)
+	})
+}
+
+func (s *jetStream) plan(requests []source.Request) []errand {
+	byStream := map[string]errand{}
+	for _, request := range requests {
+		stream, _, _ := strings.Cut(request.ID, "/")
+		byStream[stream] = append(byStream[stream], request)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	errands := make([]errand, 0, len(byStream))
+	for stream, group := range byStream {
+		state := s.state(stream)
+		if len(group) >= minListed && len(group)*listedPerInfo >= state.total && time.Now().After(state.listAfter) {
+			errands = append(errands, group)
+		} else {
+			errands = slices.AppendSeq(errands, slices.Chunk(group, 1))
+		}
+	}
+	return errands
+}
+
+func (s *jetStream) state(stream string) *streamState {
+	if s.streams[stream] == nil {
+		s.streams[stream] = &streamState{consumers: map[string]bool{}}
+	}
+	return s.streams[stream]
+}
+
+// list reads a stream's consumers in bulk, and returns the requests that it left unanswered.
+func (s *jetStream) list(ctx context.Context, requests errand, report source.Report) errand {
+	stream, _, _ := strings.Cut(requests[0].ID, "/")
+	left := make(map[string]source.Request, len(requests))
+	for _, request := range requests {
+		left[request.ID[len(stream)+1:]] = request
+	}
+	total := 0
+	err := s.listConsumers(ctx, stream, listTimeout, func(page *consumerPage) {
+		total = page.Total
+		for i := range page.Consumers {
+			info := &page.Consumers[i]
+			if request, asked := left[info.Name]; asked {
+				if sample, err := s.sample(request, info); err == nil {
+					delete(left, info.Name)
+					report(request.ID, sample, nil)
+				}
+			}
+		}
+	})
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := s.state(stream)
+	state.total = total
+	if problem, ok := errors.AsType[reading.Problem](err); ok && problem.Reason == reading.ReasonDenied {
+		if state.listAfter.IsZero() {
+			s.log.Info("reading consumers one by one, which costs the server more", "cause", problem.Message)
+		}
+		state.listAfter = time.Now().Add(listDeniedPause)
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		state.listAfter = time.Now().Add(listPause)
+	}
+	return slices.Collect(maps.Values(left))
+}
+
+func (s *jetStream) inquire(ctx context.Context, request source.Request) (source.Sample, error) {
+	var info consumerInfo
+	if err := s.ask(ctx, "CONSUMER.INFO", strings.Replace(request.ID, "/", ".", 1), nil, requestTimeout, &info); err != nil {
+		return source.Sample{}, s.explain(err, request.ID)
+	}
+	return s.sample(request, &info)
+}
+
+func (s *jetStream) sample(request source.Request, info *consumerInfo) (source.Sample, error) {
+	if info.Pending == nil || *info.Pending < 0 || info.AckPending < 0 {
+		return source.Sample{}, errNotJetStream
+	}
+	if !s.led(request.ID, info) {
+		return source.Sample{}, source.Fail(reading.ReasonUnavailable, "wait for the election, or bring back a majority of its servers",
+			"consumer %s has no leader, so its counts cannot be trusted", request.ID)
+	}
+	measures := reading.Measures{
+		Ready:    reading.Known(*info.Pending),
+		InFlight: reading.Known(info.AckPending),
+		// Stream sequences jump over filtered and purged messages; the consumer's does not.
+		Arrivals:    reading.Known(info.Delivered.Consumer + *info.Pending),
+		Completions: reading.Known(info.Delivered.Consumer - info.AckPending),
+		Paused:      info.Paused,
+	}
+	if info.Config.MaxAckPending > 0 && info.Config.AckPolicy != "none" {
+		measures.MaxInFlight = reading.Known(info.Config.MaxAckPending)
+	}
+	return source.Sample{Measures: measures}, nil
+}
+
+// led reports whether info can have come from the consumer's leader. A server
+// that is still setting up its replica answers with zeros and no cluster.
+func (s *jetStream) led(id string, info *consumerInfo) bool {
+	stream, consumer, _ := strings.Cut(id, "/")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seen := s.state(stream).consumers
+	if info.Cluster != nil {
+		seen[consumer] = true
+		return info.Cluster.Leader != ""
+	}
+	blank := *info.Pending == 0 && info.Delivered.Consumer == 0
+	if blank && (seen[consumer] || info.Config.Replicas > 1) {
+		return false
+	}
+	seen[consumer] = false
+	return true
+}

@@ -1,0 +1,128 @@
+package poll
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/config"
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/settings"
+)
+
+// broker schedules the reads that share one connection. The Poller's lock guards it.
+type broker struct {
+	poller   *Poller
+	source   source.Source
+	address  string
+	defaults source.Defaults
+	budget   float64 // requests a second
+	log      *slog.Logger
+	journal  journal
+	stop     context.CancelFunc
+	nudge    chan struct{}
+
+	watches map[string]*watch // by queue ID
+	lanes   map[laneKey]*lane
+	// forgotten are the queues that the source has yet to be told of.
+	forgotten []string
+	// crowding is how much the budget stretches every poll interval; at least 1.
+	crowding float64
+}
+
+// startBroker starts polling for the entries that share a connector, brokers first.
+func (p *Poller) startBroker(users []*config.Entry) *broker {
+	first := users[0]
+	b := &broker{
+		poller: p, address: first.Connector.Address(), defaults: first.Driver.Defaults, crowding: 1,
+		nudge: make(chan struct{}, 1), watches: map[string]*watch{}, lanes: map[laneKey]*lane{},
+	}
+	for _, entry := range users {
+		if limit := entry.RequestsPerSecond; limit > 0 && (b.budget == 0 || limit < b.budget) {
+			b.budget = limit
+		}
+	}
+	if b.budget == 0 {
+		b.budget = b.defaults.RequestsPerSecond
+	}
+	label, system := b.address, first.Driver.System
+	if first.Kind == settings.Broker {
+		label = first.Name
+	}
+	b.log = p.Log.With("broker", label)
+	b.source = first.Connector.Open(source.NewMeter(b.budget, func(call string) { p.CountRequest(label, system, call) }), b.log)
+	ctx, stop := context.WithCancel(p.ctx)
+	b.stop = stop
+	p.running.Go(func() { b.run(ctx) })
+	return b
+}
+
+// longestSleep bounds how long the journal waits.
+const longestSleep = time.Second
+
+func (b *broker) run(ctx context.Context) {
+	defer b.source.Close()
+	var reads sync.WaitGroup
+	defer reads.Wait()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-b.nudge:
+		case <-timer.C:
+		}
+		now := time.Now()
+		b.poller.mu.Lock()
+		crowded := b.crowding > 1
+		batches, next := b.dispatch(now)
+		crowding, lines, forgotten := b.crowding, b.journal.take(now), b.forgotten
+		b.forgotten = nil
+		b.poller.mu.Unlock()
+
+		for _, id := range forgotten {
+			b.source.Forget(id)
+		}
+		for _, batch := range batches {
+			reads.Go(func() { b.read(ctx, batch) })
+		}
+		lines.write(ctx, b.log)
+		if crowding > 1 && !crowded {
+			b.log.Warn("there are too many queues to read each at its poll interval; raise _REQUESTS_PER_SECOND to read them sooner",
+				"requests_per_second", b.budget)
+		}
+		timer.Reset(min(time.Until(next), longestSleep))
+	}
+}
+
+func (b *broker) read(ctx context.Context, batch []source.Request) {
+	began := time.Now()
+	b.source.Read(ctx, batch, func(id string, sample source.Sample, err error) {
+		var problem reading.Problem
+		if err != nil {
+			problem = source.AsProblem(err, b.address)
+		}
+		b.poller.mu.Lock()
+		defer b.poller.mu.Unlock()
+		if w := b.watches[id]; w != nil && ctx.Err() == nil {
+			w.record(sample, problem, began)
+		}
+	})
+}
+
+func (b *broker) watch(queue source.Queue) *watch {
+	if b.watches[queue.ID] == nil {
+		b.watches[queue.ID] = &watch{broker: b, Request: source.Request{Queue: queue}}
+	}
+	return b.watches[queue.ID]
+}
+
+func (b *broker) wakeUp() {
+	select {
+	case b.nudge <- struct{}{}:
+	default:
+	}
+}

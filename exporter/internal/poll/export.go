@@ -1,0 +1,93 @@
+package poll
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/config"
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/stream"
+)
+
+// export is one name under which a queue is published. Several may share a watch.
+type export struct {
+	name   string
+	entry  *config.Entry
+	want   stream.Want
+	wanted bool
+	watch  *watch
+
+	State
+	// heardAt is when the last good read began, or else when reading started.
+	heardAt time.Time
+	history history
+}
+
+func newExport(name string) *export {
+	pending := reading.Problem{Reason: reading.ReasonPending, Message: "the first read has not finished"}
+	return &export{name: name, heardAt: time.Now(), State: State{Reading: reading.Reading{Queue: name, Problem: pending}}}
+}
+
+// attach has the export served by its broker's watch of queue.
+func (e *export) attach(b *broker, queue source.Queue) {
+	e.System, e.Namespaces = e.entry.Driver.System, e.entry.Namespaces
+	if old := e.watch; old != nil && old.broker == b && old.ID == queue.ID {
+		old.review()
+		return
+	} else if old != nil {
+		if old.ID != queue.ID || old.broker.address != b.address {
+			e.history.moved()
+		}
+		e.detach()
+	}
+	e.watch = b.watch(queue)
+	e.watch.exports = append(e.watch.exports, e)
+	e.watch.urgent = true
+	e.watch.review()
+}
+
+func (e *export) detach() {
+	w := e.watch
+	w.exports = slices.DeleteFunc(w.exports, func(other *export) bool { return other == e })
+	e.watch = nil
+	w.review()
+}
+
+// record publishes the result of a read that began at began.
+func (e *export) record(sample source.Sample, problem reading.Problem, began time.Time) {
+	b := e.watch.broker
+	switch {
+	case problem.Reason != "":
+		e.fail(problem, began)
+		return
+	case !e.Up() && e.Problem.Reason != reading.ReasonPending:
+		b.journal.add(recovered, e.name, reading.Problem{})
+	}
+	if sample.Note != e.Note && sample.Note != "" {
+		b.journal.add(incomplete, e.name, reading.Problem{Message: sample.Note})
+	}
+	e.At, e.LastSuccess, e.heardAt = began, began, began
+	e.Measures, e.Problem, e.Note = e.history.add(sample.Measures), reading.Problem{}, sample.Note
+	b.poller.Sink.Publish(e.Reading)
+}
+
+func (e *export) fail(problem reading.Problem, at time.Time) {
+	b := e.watch.broker
+	if problem != e.Problem {
+		b.journal.add(failed, e.name, problem)
+	}
+	e.At, e.Measures, e.Workers, e.Problem = at, reading.Measures{}, nil, problem
+	b.poller.Sink.Publish(e.Reading)
+}
+
+func (e *export) expire(now time.Time) {
+	if !e.Up() && e.Problem.Reason != reading.ReasonPending {
+		return
+	}
+	b := e.watch.broker
+	if now.Sub(e.heardAt) > reading.StaleAfter(b.restPeriod(e.entry.Interval)) {
+		e.fail(source.Fail(reading.ReasonStale, "check the broker's health and load, and _REQUESTS_PER_SECOND",
+			"reads from %s are taking too long", b.address), now)
+	}
+}

@@ -1,0 +1,38 @@
+package poll
+
+import "github.com/weirscale/weir/shared/reading"
+
+// history derives from a queue's samples what no single one can tell.
+type history struct {
+	arrivals, completions counter
+}
+
+func (h *history) add(measures reading.Measures) reading.Measures {
+	measures.Arrivals = h.arrivals.add(measures.Arrivals)
+	measures.Completions = h.completions.add(measures.Completions)
+	return measures
+}
+
+// moved says that the next sample is of another queue, whose counters start elsewhere.
+func (h *history) moved() {
+	h.arrivals.rebase, h.completions.rebase = true, true
+}
+
+// counter makes a broker's counter monotonic. A fall may be a restart or a purge,
+// and nothing tells by how much it rose meanwhile, so it adds nothing.
+type counter struct {
+	total, last int64
+	rebase      bool
+}
+
+func (c *counter) add(raw reading.Value[int64]) reading.Value[int64] {
+	value, known := raw.Get()
+	if !known {
+		return raw
+	}
+	if !c.rebase {
+		c.total += max(0, value-c.last)
+	}
+	c.last, c.rebase = value, false
+	return reading.Known(c.total)
+}

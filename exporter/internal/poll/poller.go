@@ -1,0 +1,222 @@
+// Package poll decides which queues to read and when, and keeps their latest readings.
+package poll
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/config"
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/settings"
+	"github.com/weirscale/weir/shared/stream"
+)
+
+// Sink takes readings. Its methods must not block or call the Poller.
+type Sink interface {
+	Publish(reading.Reading)
+	Remove(queue string)
+}
+
+// Options are what a Poller needs.
+type Options struct {
+	Sink Sink
+	// CountRequest is called for every request to a broker.
+	CountRequest func(broker string, system reading.System, call string)
+	Log          *slog.Logger
+}
+
+// Poller reads the queues that are configured, discovered or wanted by a scaler.
+type Poller struct {
+	Options
+	ctx     context.Context //nolint:containedctx // Brokers come and go for as long as it lasts.
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	// mu guards the fields below and all that they point to. It is never held during I/O.
+	mu      sync.Mutex
+	queues  map[string]*config.Entry // by name
+	named   map[string]*config.Entry // the WEIR_BROKER_ entries, by name
+	wants   map[string]stream.Want
+	brokers map[source.Connector]*broker
+	exports map[string]*export
+}
+
+// Start returns a Poller with nothing to read yet.
+func Start(ctx context.Context, options Options) *Poller {
+	p := &Poller{Options: options, brokers: map[source.Connector]*broker{}, exports: map[string]*export{}}
+	p.ctx, p.stop = context.WithCancel(ctx)
+	p.running.Go(p.expireReadings)
+	return p
+}
+
+// Stop ends every read and closes every connection.
+func (p *Poller) Stop() {
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// Configure sets the queues and brokers. A name that stays keeps its reading and its counters.
+func (p *Poller) Configure(entries []config.Entry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return
+	}
+	p.queues, p.named = map[string]*config.Entry{}, map[string]*config.Entry{}
+	sharing := map[source.Connector][]*config.Entry{}
+	for _, entry := range entries {
+		if entry.Kind == settings.Broker {
+			p.named[entry.Name] = &entry
+		} else {
+			p.queues[entry.Name] = &entry
+		}
+		sharing[entry.Connector] = append(sharing[entry.Connector], &entry)
+	}
+	for connector, b := range p.brokers {
+		if sharing[connector] == nil {
+			b.stop()
+			delete(p.brokers, connector)
+		}
+	}
+	for connector, users := range sharing {
+		if p.brokers[connector] == nil {
+			p.brokers[connector] = p.startBroker(users)
+		}
+	}
+	p.reconcile()
+}
+
+// Want sets what the scalers need.
+func (p *Poller) Want(wants []stream.Want) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.wants
+	p.wants = make(map[string]stream.Want, len(wants))
+	for _, want := range wants {
+		p.wants[want.Queue] = want
+		if was, wanted := before[want.Queue]; !wanted || was != want {
+			p.settle(want.Queue)
+		}
+	}
+	for name := range before {
+		if _, wanted := p.wants[name]; !wanted {
+			p.settle(name)
+		}
+	}
+}
+
+// reconcile settles every name that is, or was, to be read.
+func (p *Poller) reconcile() {
+	names := slices.Collect(maps.Keys(p.exports))
+	names = slices.AppendSeq(names, maps.Keys(p.queues))
+	names = slices.AppendSeq(names, maps.Keys(p.wants))
+	for _, name := range names {
+		p.settle(name)
+	}
+}
+
+// settle starts, changes or stops the reading of one name, to match what is asked for now.
+func (p *Poller) settle(name string) {
+	want, wanted := p.wants[name]
+	entry, queue, err := p.resolve(name, wanted)
+	e := p.exports[name]
+	if entry == nil {
+		if e != nil {
+			e.detach()
+			delete(p.exports, name)
+		}
+		if wanted {
+			p.Sink.Publish(reading.Reading{Queue: name, Problem: source.AsProblem(err, name)})
+		} else {
+			p.Sink.Remove(name)
+		}
+		return
+	}
+	if e == nil {
+		e = newExport(name)
+		p.exports[name] = e
+	}
+	e.entry, e.want, e.wanted = entry, want, wanted
+	e.attach(p.brokers[entry.Connector], queue)
+}
+
+// resolve finds the entry that a name is read through. Without one, the error says why.
+func (p *Poller) resolve(name string, wanted bool) (*config.Entry, source.Queue, error) {
+	if entry := p.queues[name]; entry != nil {
+		return entry, entry.Queue, nil
+	}
+	brokerName, queueName, qualified := strings.Cut(name, "/")
+	entry := p.named[brokerName]
+	switch {
+	case !wanted:
+		return nil, source.Queue{}, nil
+	case !qualified:
+		return nil, source.Queue{}, notConfigured(settings.Queue, name)
+	case entry == nil:
+		return nil, source.Queue{}, notConfigured(settings.Broker, brokerName)
+	}
+	queue, err := entry.Connector.Locate(queueName)
+	if err != nil {
+		return nil, source.Queue{}, err
+	}
+	return entry, queue, nil
+}
+
+// notConfigured does not list the names that exist, since some are reserved for other namespaces.
+func notConfigured(kind settings.Kind, name string) error {
+	name = source.Quote(name)
+	variable := "WEIR_" + string(kind) + "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_URL"
+	return source.Fail(reading.ReasonNotConfigured, "check the name, which is in lower case with dashes, or set "+variable+" on the exporter",
+		"the exporter has no %s named %q", strings.ToLower(string(kind)), name)
+}
+
+// State is one exported queue, as a scrape sees it.
+type State struct {
+	reading.Reading
+	// LastSuccess is zero if the queue has never been read.
+	LastSuccess time.Time
+	// Note says what is missing from a reading that worked.
+	Note string
+}
+
+// States returns every exported queue, by name.
+func (p *Poller) States() []State {
+	p.mu.Lock()
+	exports := slices.Collect(maps.Values(p.exports))
+	p.mu.Unlock()
+	slices.SortFunc(exports, func(a, b *export) int { return cmp.Compare(a.name, b.name) })
+	states := make([]State, len(exports))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, e := range exports {
+		states[i] = e.State
+	}
+	return states
+}
+
+// expireReadings withdraws each reading that has grown old, whatever its broker is doing.
+func (p *Poller) expireReadings() {
+	ticker := time.NewTicker(500 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.ctx.Done():
+			return
+		case now := <-ticker.C:
+			p.mu.Lock()
+			for _, e := range p.exports {
+				e.expire(now)
+			}
+			p.mu.Unlock()
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package poll
+
+import (
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const (
+	// wakingFor is how long a queue is followed after its first message, to see the whole burst.
+	wakingFor = 2 * time.Second
+	// movingFor is how long a backlog counts as moving after it last changed.
+	movingFor = 10 * time.Second
+
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+	// maxWantedBackoff is lower because an autoscaler is blind until the next try.
+	maxWantedBackoff = 4 * time.Second
+)
+
+// watch is one queue that a broker reads, for one export or more.
+type watch struct {
+	source.Request
+	broker  *broker
+	exports []*export
+	lane    *lane
+	// busy means that a read is under way, and urgent that the next should not wait.
+	busy, urgent bool
+
+	failures  int
+	throttled bool
+	// ready and inFlight are from the last good read.
+	ready, inFlight          reading.Value[int64]
+	wakingUntil, movingUntil time.Time
+}
+
+func (w *watch) record(sample source.Sample, problem reading.Problem, began time.Time) {
+	w.busy, w.throttled = false, problem.Reason == reading.ReasonThrottled
+	if problem.Reason != "" {
+		w.failures++
+	} else {
+		w.failures = 0
+		w.follow(sample.Measures)
+	}
+	for _, e := range w.exports {
+		e.record(sample, problem, began)
+	}
+	w.review()
+}
+
+func (w *watch) follow(measures reading.Measures) {
+	if w.ready.IsKnown() && (measures.Ready != w.ready || measures.InFlight != w.inFlight) {
+		now := time.Now()
+		w.movingUntil = now.Add(movingFor)
+		if w.Asleep && w.ready.Or(0) == 0 && measures.Ready.Or(0) > 0 {
+			w.wakingUntil = now.Add(wakingFor)
+		}
+	}
+	w.ready, w.inFlight = measures.Ready, measures.InFlight
+}
+
+// review puts the watch in the lane that suits it now, or ends it if nothing needs it.
+func (w *watch) review() {
+	b := w.broker
+	if len(w.exports) == 0 {
+		b.move(w, nil)
+		if !w.busy {
+			delete(b.watches, w.ID)
+			b.forgotten = append(b.forgotten, w.ID)
+		}
+		return
+	}
+	interval, wanted := w.exports[0].entry.Interval, false
+	w.Asleep = false
+	for _, e := range w.exports {
+		interval, wanted = min(interval, e.entry.Interval), wanted || e.wanted
+		w.Asleep = w.Asleep || e.want.Asleep
+	}
+	b.move(w, b.lane(w.pace(interval, wanted)))
+}
+
+func (w *watch) pace(interval time.Duration, wanted bool) laneKey {
+	defaults, now := w.broker.defaults, time.Now()
+	// A longer interval slows the closer paces in proportion; a shorter one only caps them.
+	closer := func(p pace, period time.Duration) laneKey {
+		scaled := time.Duration(float64(period) * max(1, float64(interval)/float64(defaults.Interval)))
+		return laneKey{p, min(scaled, interval), interval}
+	}
+	switch {
+	case w.urgent && !w.busy:
+		return laneKey{atOnce, gatherFor, interval}
+	case w.failures > 0:
+		limit := maxBackoff
+		if wanted && !w.throttled && !defaults.Metered {
+			limit = maxWantedBackoff
+		}
+		first := firstBackoff
+		if w.throttled || defaults.Metered {
+			first = defaults.Moving
+		}
+		return laneKey{backingOff, min(first<<min(w.failures-1, 8), limit), interval}
+	case now.Before(w.wakingUntil):
+		return closer(waking, defaults.Waking)
+	case w.Asleep:
+		return closer(asleep, defaults.Asleep)
+	case now.Before(w.movingUntil), wanted && !defaults.Metered:
+		return closer(moving, defaults.Moving)
+	}
+	return laneKey{resting, interval, interval}
+}

@@ -1,0 +1,138 @@
+// Package rabbitmq reads queues through the management API and passive AMQP declares.
+package rabbitmq
+
+import (
+	"cmp"
+	"net"
+	neturl "net/url"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/settings"
+)
+
+// Driver reads amqp://host:5672/vhost?queue=orders.
+var Driver = source.Driver{
+	System:   reading.RabbitMQ,
+	Schemes:  []string{"amqp", "amqps"},
+	Suffixes: append(source.AccessSuffixes(), settings.ManagementURL),
+	Defaults: source.Defaults{
+		Interval: 4 * time.Second, Moving: time.Second, Asleep: 100 * time.Millisecond, Waking: 50 * time.Millisecond,
+		RequestsPerSecond: 1000,
+	},
+	Configure: configure,
+}
+
+type connector struct {
+	server string // host:port
+	vhost  string
+	secure bool
+	tls    source.TLS
+	// login is empty where the client certificate is the identity.
+	login source.Login
+	// management is the API's base URL without credentials, or empty if it is off.
+	management      string
+	managementLogin source.Login
+}
+
+// parameters has, after the first, those that a URL shared with workers may carry. They are ignored.
+var parameters = []string{"queue", "heartbeat", "connection_timeout", "channel_max", "frame_max"}
+
+func configure(group *settings.Group, text string) source.Target {
+	url, err := source.ParseURL(text, parameters...)
+	if err != nil {
+		group.Reject(settings.URL, "%v", err)
+		return source.Target{}
+	}
+	if len(url.Hosts) > 1 {
+		group.Reject(settings.URL, "expected one host; put a Service or load balancer before a cluster")
+	}
+	c := connector{
+		server: source.WithPort(url.Hosts[0], "5672"),
+		secure: url.Scheme == "amqps",
+		tls:    source.ReadTLS(group),
+		login:  source.ReadLogin(group, url.User),
+	}
+	if c.secure {
+		c.server = source.WithPort(url.Hosts[0], "5671")
+	}
+	c.vhost, _ = neturl.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(url.Path, "/"), "/"))
+	c.vhost = cmp.Or(c.vhost, "/")
+	if c.login.Username == "" && (!c.secure || c.tls.Cert == "") {
+		c.login = source.Login{Username: "guest", Password: "guest"}
+	}
+	c.readManagement(group)
+	if !c.secure && !strings.HasPrefix(c.management, "https:") && c.tls != (source.TLS{}) {
+		group.Reject(settings.URL, "expected amqps:// or an https:// management URL to go with the _TLS_ settings")
+	}
+
+	target := source.Target{Connector: c}
+	name, named := url.Query["queue"]
+	if group.Kind == settings.Broker && named {
+		group.Reject(settings.URL, "expected no queue in a broker's URL; pick queues with _DISCOVER")
+	} else if group.Kind == settings.Queue {
+		if target.Queue, err = c.Locate(name); err != nil {
+			group.Reject(settings.URL, "expected the URL to end in ?queue=NAME, with a name of 1 to 255 bytes")
+		}
+	}
+	return target
+}
+
+func (c *connector) readManagement(group *settings.Group) {
+	text := settings.Unquote(source.ReadSecret(group, settings.ManagementURL))
+	on, isSwitch := settings.ParseBool(text)
+	c.managementLogin = c.login
+	switch host, _, _ := net.SplitHostPort(c.server); {
+	case isSwitch && !on:
+		if group.IsSet(settings.Discover) {
+			group.Reject(settings.Discover, "discovery needs the management API, which is off")
+		}
+	case (text == "" || on) && c.secure:
+		c.management = "https://" + net.JoinHostPort(host, "15671")
+	case text == "" || on:
+		c.management = "http://" + net.JoinHostPort(host, "15672")
+	default:
+		// The management page's own address, as copied from a browser, ends in #/.
+		url, err := source.ParseURL(strings.TrimSuffix(text, "#/"))
+		if err != nil {
+			group.Reject(settings.ManagementURL, "%v", err)
+			return
+		}
+		if url.Scheme != "http" && url.Scheme != "https" || len(url.Hosts) > 1 {
+			group.Reject(settings.ManagementURL, "expected an http:// or https:// URL with one host, or off")
+			return
+		}
+		c.management = url.Scheme + "://" + url.Hosts[0] + strings.TrimSuffix(strings.TrimRight(url.Path, "/"), "/api")
+		if name := url.User.Username(); name != "" {
+			password, given := url.User.Password()
+			if !given {
+				password = c.login.Password
+			}
+			c.managementLogin = source.Login{Username: name, Password: password}
+		}
+	}
+}
+
+func (c connector) Address() string {
+	if c.vhost == "/" {
+		return c.server
+	}
+	return c.server + "/" + neturl.PathEscape(c.vhost)
+}
+
+// Locate refuses the names that AMQP cannot carry, and two that HTTP would take for directories.
+func (connector) Locate(name string) (source.Queue, error) {
+	if name == "" || name == "." || name == ".." || len(name) > 255 || !utf8.ValidString(name) {
+		return source.Queue{}, source.Fail(reading.ReasonNotFound, "use a name of 1 to 255 bytes",
+			"%q cannot be read as a RabbitMQ queue", source.Quote(name))
+	}
+	return source.Queue{ID: name}, nil
+}
+
+func (c connector) noSuchQueue(name string) error {
+	return source.Fail(reading.ReasonNotFound, "declare the queue, or check its name and virtual host",
+		"queue %q does not exist in virtual host %q", name, c.vhost)
+}

@@ -1,0 +1,135 @@
+package rabbitmq
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+)
+
+// view is one of the management API's two ways to describe a queue.
+type view int
+
+const (
+	// totals has only the backlog. It is live for a classic queue, and works with the collector off.
+	totals view = iota
+	// stats has consumers, counters and policies, 5 to 10 s late.
+	stats
+)
+
+var views = [...]struct{ call, query string }{
+	totals: {"totals", "disable_stats=true&enable_queue_totals=true&columns=" + commonColumns + ",messages_unacknowledged"},
+	stats: {"stats", "columns=" + commonColumns + ",consumers,head_message_timestamp," +
+		"message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack"},
+}
+
+const commonColumns = "name,type,state,messages_ready,arguments,effective_policy_definition"
+
+// entry is a queue in either view. What a view lacks stays unknown.
+type entry struct {
+	Name          string `json:"name"`
+	Type          string `json:"type"`
+	State         string `json:"state"`
+	Ready         count  `json:"messages_ready"`
+	Unacked       count  `json:"messages_unacknowledged"`
+	Consumers     count  `json:"consumers"`
+	HeadTimestamp count  `json:"head_message_timestamp"`
+	Arguments     object[struct {
+		Expires json.RawMessage `json:"x-expires"`
+	}] `json:"arguments"`
+	Policy object[struct {
+		Expires json.RawMessage `json:"expires"`
+	}] `json:"effective_policy_definition"`
+	Counters object[struct {
+		Publish      int64 `json:"publish"`
+		Ack          int64 `json:"ack"`
+		DeliverNoAck int64 `json:"deliver_no_ack"`
+		GetNoAck     int64 `json:"get_no_ack"`
+	}] `json:"message_stats"`
+}
+
+// snapshot is the latest that one view said about a queue.
+type snapshot struct {
+	entry
+	// err is why there is no entry; errAbsent if the view left the queue out.
+	err error
+	// at is when the request for it began, and asked when the latest one did.
+	at, asked time.Time
+}
+
+const (
+	// listedPerGet is about how many queues the broker lists for the cost of one GET.
+	listedPerGet = 8
+	// maxRechecks bounds the GETs for queues that a listing has lost.
+	maxRechecks = 16
+)
+
+// refresh brings one view of the queues up to date, by a listing or one by one, whichever is cheaper.
+func (s *managed) refresh(ctx context.Context, v view, queues []*queue) {
+	s.mu.Lock()
+	worthListing := len(queues) > 2 && len(queues)*listedPerGet >= s.listed
+	s.mu.Unlock()
+	if worthListing {
+		queues = s.refreshAll(ctx, v, queues)
+	}
+	source.Each(queues, httpWidth, time.Second, func(q *queue) {
+		got := snapshot{at: time.Now()}
+		path := "queues/" + s.api.vhostPath() + "/" + url.PathEscape(q.name) + "?" + views[v].query
+		if got.err = s.api.get(ctx, "queue."+views[v].call, path, &got.entry); got.err == nil && got.Name != q.name {
+			got.err = s.api.notTheAPI()
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.store(q, v, got)
+	})
+}
+
+// refreshAll lists the virtual host. It returns the queues that have just gone
+// from the listing, since a deletion between two pages makes it skip one.
+func (s *managed) refreshAll(ctx context.Context, v view, queues []*queue) (recheck []*queue) {
+	began, listed := time.Now(), 0
+	err := list(ctx, s.api, "queues."+views[v].call, "queues/"+s.api.vhostPath(), views[v].query, func(entries []entry) {
+		listed += len(entries)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for i := range entries {
+			if q := s.queues[entries[i].Name]; q != nil {
+				s.store(q, v, snapshot{entry: entries[i], at: began})
+			}
+		}
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.listed, err = listed, errAbsent
+	}
+	for _, q := range queues {
+		switch before := &q.views[v]; {
+		case !before.at.Before(began):
+		case errors.Is(err, errAbsent) && before.Name != "" && listed >= pageSize && len(recheck) < maxRechecks:
+			recheck = append(recheck, q)
+		default:
+			s.store(q, v, snapshot{err: err, at: began})
+		}
+	}
+	return recheck
+}
+
+func (s *managed) store(q *queue, v view, got snapshot) {
+	if got.at.Before(q.views[v].at) {
+		return
+	}
+	got.asked = got.at
+	q.views[v] = got
+	switch {
+	case v == stats:
+		s.collecting = s.collecting || got.Ready.IsKnown()
+	case !got.Ready.IsKnown():
+		q.countedSince = time.Time{}
+	case q.countedSince.IsZero():
+		q.countedSince = got.at
+	}
+}

@@ -1,0 +1,162 @@
+package rabbitmq
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const (
+	// quorumTick is how far a quorum queue's totals can lag, with a second to spare.
+	quorumTick = 6 * time.Second
+	// doubtLimit is how long the last counts stand in while a zero is unconfirmed.
+	doubtLimit = 15 * time.Second
+)
+
+// queue is what is known about one queue from every angle.
+type queue struct {
+	name  string
+	views [len(views)]snapshot
+	// countedSince is when its totals began to have counts without a break.
+	countedSince time.Time
+	// declareAfter holds declares off after a refusal, which declareNote describes.
+	declareAfter time.Time
+	declareNote  string
+	memory
+}
+
+// memory is what it takes to judge a zero.
+type memory struct {
+	trusted reading.Measures
+	// waiting is the last live count above zero.
+	waiting    int64
+	waitingAt  time.Time
+	doubtSince time.Time
+}
+
+func (m *memory) see(counts live, now time.Time) {
+	if counts.ready > 0 {
+		m.waiting, m.waitingAt = counts.ready, now
+	}
+}
+
+func (m *memory) trust(measures reading.Measures) reading.Measures {
+	m.trusted, m.doubtSince = measures, time.Time{}
+	return measures
+}
+
+// doubt answers for a zero that is not confirmed: at first with the counts before it.
+func (m *memory) doubt(name string, now time.Time) (reading.Measures, error) {
+	if m.doubtSince.IsZero() {
+		m.doubtSince = now
+	}
+	if m.trusted.Ready.IsKnown() && now.Sub(m.doubtSince) < doubtLimit {
+		return m.trusted, nil
+	}
+	return reading.Measures{}, source.Fail(reading.ReasonUnavailable, "wait for its election, or bring back a majority of its nodes",
+		"queue %q reads as empty, but that cannot be confirmed", name)
+}
+
+func (q *queue) isQuorum() bool { return q.views[totals].Type == "quorum" }
+
+// neverExpires reports whether the queue is known to have no expiry for a declare to renew.
+func (q *queue) neverExpires() bool {
+	known := false
+	for v := range q.views {
+		e := &q.views[v].entry
+		if e.Arguments.value.Expires != nil || e.Policy.value.Expires != nil {
+			return false
+		}
+		known = known || e.Policy.present
+	}
+	return known
+}
+
+// obstacle says why the totals give no backlog, if they do not.
+func (q *queue) obstacle(c connector) error {
+	total, stat := &q.views[totals], &q.views[stats]
+	state := total.State
+	switch absent := errors.Is(total.err, errAbsent); {
+	case absent && stat.err != nil:
+		return c.noSuchQueue(q.name)
+	case absent:
+		state = stat.State // Totals leave out a queue whose node or majority is gone.
+	case total.err != nil:
+		return total.err
+	case total.Type == "stream":
+		return source.Fail(reading.ReasonUnsupported, "scale on a classic or quorum queue",
+			"queue %q is a stream, whose length is what it retains and not what waits", q.name)
+	case total.Ready.IsKnown() && total.Unacked.IsKnown() && !isDown(state):
+		return nil
+	}
+	if state == "minority" {
+		return source.Fail(reading.ReasonUnavailable, "bring back a majority of its nodes", "quorum queue %q has lost its majority", q.name)
+	}
+	return source.Fail(reading.ReasonUnavailable, "check the node that holds the queue", "the broker has no counts for queue %q", q.name)
+}
+
+func isDown(state string) bool {
+	switch state {
+	case "minority", "down", "crashed", "stopped", "terminated":
+		return true
+	}
+	return false
+}
+
+// backlog settles the ready and in-flight counts of a queue that has no obstacle.
+// Counts is nil if no declare was made. Collecting is whether the broker gathers stats.
+func (q *queue) backlog(counts *live, collecting bool, now time.Time) (reading.Measures, error) {
+	total, stat := &q.views[totals], &q.views[stats]
+	measures := reading.Measures{Ready: total.Ready.Value, InFlight: total.Unacked.Value}
+	if counts != nil {
+		q.see(*counts, now)
+		measures.Ready = reading.Known(counts.ready)
+	}
+	if !q.isQuorum() {
+		return q.trust(measures), nil
+	}
+
+	// A new or restarted quorum queue has zeros for totals until its first tick.
+	ticked := total.Ready.Or(0)+total.Unacked.Or(0) > 0 || stat.Ready.IsKnown() && !isDown(stat.State) ||
+		!collecting && total.at.Sub(q.countedSince) > quorumTick
+	caughtUp := total.at.Sub(q.waitingAt) > quorumTick
+	switch {
+	case measures.Ready.Or(0) > 0:
+		if !ticked {
+			measures.InFlight = reading.Value[int64]{}
+		}
+	case !ticked:
+		q.trusted = reading.Measures{}
+		return reading.Measures{}, source.Fail(reading.ReasonUnavailable, "wait a few seconds; if it lasts, check the queue's nodes",
+			"quorum queue %q is new or has no leader, and has not reported its counts", q.name)
+	case counts != nil && counts.consumers > 0:
+		// Only the leader knows of consumers, so this zero is real. What was
+		// waiting a moment ago is with them until the totals show otherwise.
+		if !caughtUp && total.Unacked.Or(0) == 0 {
+			measures.InFlight = reading.Known(q.waiting)
+		}
+	case counts == nil && total.Unacked.Or(0) > 0:
+	case !caughtUp || total.Ready.Or(0) > 0 || stat.Ready.Or(0) > 0:
+		return q.doubt(q.name, now)
+	}
+	return q.trust(measures), nil
+}
+
+// addStats fills in what only the stats view has.
+func (q *queue) addStats(measures *reading.Measures, counts *live) {
+	stat := &q.views[stats]
+	measures.Consumers = stat.Consumers.Value
+	// Older brokers count a quorum queue's single active consumer alone.
+	if counts != nil && (!q.isQuorum() || !stat.Consumers.IsKnown()) {
+		measures.Consumers = reading.Known(counts.consumers)
+	}
+	if !stat.Ready.IsKnown() {
+		return
+	}
+	// With the collector on, a counter is left out until it first moves.
+	counters := stat.Counters.value
+	measures.Arrivals = reading.Known(counters.Publish)
+	measures.Completions = reading.Known(counters.Ack + counters.DeliverNoAck + counters.GetNoAck)
+}

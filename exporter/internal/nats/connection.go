@@ -104,8 +104,10 @@ func (d *dialer) dialOne(ctx context.Context, server, certified string) (*connec
 		natsgo.ErrorHandler(conn.onError),
 		d.logIn,
 		func(options *natsgo.Options) error {
-			// A server that demands TLS gets it, whatever the scheme.
-			options.Secure, options.TLSConfig = d.secure, d.tls.Config()
+			if !d.secure {
+				return nil // A server that demands TLS still gets it.
+			}
+			options.Secure, options.TLSConfig = true, d.tls.Config()
 			if d.tls.ServerName == "" {
 				options.TLSConfig.ServerName, _, _ = net.SplitHostPort(certified)
 			}

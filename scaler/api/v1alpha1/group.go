@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "weir.dev", Version: "v1alpha1"}
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &QueueAutoscaler{}, &QueueAutoscalerList{})
+	scheme.AddKnownTypes(GroupVersion, &QueueAutoscaler{}, &QueueAutoscalerList{}, &Idler{}, &IdlerList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

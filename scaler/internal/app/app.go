@@ -15,6 +15,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/config"
 	"github.com/weirscale/weir/scaler/internal/feed"
+	"github.com/weirscale/weir/scaler/internal/idler"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/leader"
 	"github.com/weirscale/weir/scaler/internal/targets"
@@ -49,23 +50,31 @@ func Run(ctx context.Context, cfg config.Config) error {
 	defer workloads.Close()
 	events := kube.NewRecorder(ctx, cluster)
 
+	var autoscalers *autoscaler.Controller
+	idlers := idler.NewController(idler.Options{
+		Cluster: cluster, Namespaces: cfg.Namespaces, Selector: cfg.Selector,
+		Fields: cfg.IdlerFields, Self: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name},
+		Leader: elector, Targets: workloads, Feed: readings, Prometheus: cfg.Prometheus,
+		Reconsider: func(workload types.NamespacedName) { autoscalers.Reconsider(workload) },
+		Events:     events, Log: log,
+	})
 	autoscalerMetrics := autoscaler.NewMetrics()
-	autoscalers := autoscaler.NewController(autoscaler.Options{
+	autoscalers = autoscaler.NewController(autoscaler.Options{
 		Cluster: cluster, Namespaces: cfg.Namespaces, Selector: cfg.Selector,
 		Declared: cfg.Declared, State: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name + autoscaler.StateSuffix},
-		Leader: elector, Targets: workloads, Feed: readings, Prometheus: cfg.Prometheus,
+		Leader: elector, Targets: workloads, Feed: readings, Prometheus: cfg.Prometheus, Suspender: idlers,
 		Events: events, Observers: []autoscaler.Observer{autoscalerMetrics}, Log: log,
 	})
 
 	registry := serve.NewRegistry(settings.Scaler)
-	registry.MustRegister(autoscalerMetrics,
+	registry.MustRegister(autoscalerMetrics, idlers.Metrics(),
 		flag("weir_autoscaler_leader", "1 if this scaler holds the Lease, and so is the one that writes.", func() bool {
 			_, leading := elector.Term()
 			return leading
 		}),
 		flag("weir_autoscaler_stream_connected", "1 if the exporter's stream is open and alive.", readings.Connected))
 	mux := serve.NewMux(registry, func() error {
-		if !autoscalers.Started() {
+		if !autoscalers.Started() || !idlers.Started() {
 			return errors.New("waiting for the API server")
 		}
 		return nil
@@ -74,6 +83,7 @@ func Run(ctx context.Context, cfg config.Config) error {
 	log.Info("starting", "version", buildinfo.Version, "address", server.Addr().String(), "namespaces", cfg.Namespaces.String(), "declared", len(cfg.Declared))
 	working.Go(func() error { return server.Serve(ctx, mux) })
 	working.Go(func() error { return autoscalers.Run(ctx) })
+	working.Go(func() error { return idlers.Run(ctx) })
 	working.Go(func() error {
 		readings.Run(ctx)
 		return nil

@@ -30,6 +30,7 @@ targets of QueueAutoscaler objects and of autoscalers in its environment.
   WEIR_WATCH_ADDRESS              the exporter's stream (default 127.0.0.1:9481)
   WEIR_METRICS_ADDRESS            /metrics, /healthz and /readyz (default :9482)
   WEIR_PROMETHEUS_URL             where PromQL queries go
+  WEIR_IDLER_FIELDS               Kind.group:/path pairs that Idlers may set
   WEIR_LOG_LEVEL, WEIR_LOG_FORMAT
 
 Bad settings are listed at start-up, with exit status 2.`
@@ -65,5 +66,6 @@ func newRootCommand() *cobra.Command {
 	}
 
 	root.AddCommand(newDecideCommand())
+	root.AddCommand(newIdlerCommands()...)
 	return root
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
+	"github.com/weirscale/weir/scaler/internal/idler"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/promql"
 	"github.com/weirscale/weir/shared/serve"
@@ -38,7 +39,8 @@ type Config struct {
 	Namespaces      kube.Namespaces
 	Selector        labels.Selector
 
-	Declared []autoscaler.Declared
+	Declared    []autoscaler.Declared
+	IdlerFields idler.AllowedFields
 	// Prometheus is nil if none is configured.
 	Prometheus *promql.Client
 }
@@ -76,10 +78,31 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 			address.Reject("%v", err)
 		}
 	}
+	config.IdlerFields = idlerFields(env.Get(settings.IdlerFields))
 	for _, queue := range env.Groups(settings.Queue) {
 		config.Declared = append(config.Declared, declared(queue, config.Namespace))
 	}
 	return config, env.Err()
+}
+
+func idlerFields(setting settings.Setting) idler.AllowedFields {
+	listed := setting.List()
+	if !setting.IsSet() {
+		listed = []string{idler.DefaultField}
+	}
+	if len(listed) == 1 && strings.EqualFold(listed[0], "none") {
+		return nil
+	}
+	var fields idler.AllowedFields
+	for _, text := range listed {
+		field, ok := idler.ParseField(text)
+		if !ok {
+			setting.Expect("fields such as " + idler.DefaultField + " separated by commas, or none")
+			return nil
+		}
+		fields = append(fields, field)
+	}
+	return fields
 }
 
 func name(setting settings.Setting, fallback string) string {

@@ -138,3 +138,52 @@ webConfig:
   # A Secret whose key web-config.yaml turns on TLS or basic auth for both metrics
   # ports, in the Prometheus exporter-toolkit's format. Its other keys are files beside it.
   secretName: ""
+
+service:
+  # Annotations for the Service, which has the ports exporter (9480) and scaler (9482).
+  annotations: {}
+  # Add prometheus.io/scrape, for a Prometheus that finds Services by it.
+  scrapeAnnotations: false
+
+serviceMonitor:
+  # Needs the Prometheus Operator.
+  enabled: false
+  # Labels that your Prometheus selects monitors by.
+  labels: {}
+  # How often to scrape. A scrape reads memory and never calls a broker.
+  interval: 15s
+  # More fields for both endpoints, such as scheme, tlsConfig or relabelings.
+  endpoint: {}
+
+prometheusRule:
+  # The alerts of files/alerts.yaml. Needs the Prometheus Operator.
+  enabled: false
+  # Labels that your Prometheus selects rules by.
+  labels: {}
+  # Labels for every alert, to route by.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+
+dashboard:
+  # A ConfigMap with files/dashboard.json, for Grafana's sidecar to load.
+  enabled: false
+  # Labels that the sidecar selects by.
+  labels: {grafana_dashboard: "1"}
+  # Annotations, such as the sidecar's folder.
+  annotations: {}
+
+networkPolicy:
+  # Limit who reaches the metrics ports and the status page.
+  enabled: false
+  # The peers that may: by default the release's namespace and one named monitoring.
+  from:
+    - podSelector: {}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  # Egress rules. Empty leaves egress open. Rules must allow DNS, the API server,
+  # the brokers, Prometheus and the workers' busy probes.
+  egress: []
+
+podDisruptionBudget:
+  # With two or more replicas, let a drain take one at a time.
+  enabled: true

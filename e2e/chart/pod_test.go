@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 func TestOnlyTheScalerHoldsTheKubernetesToken(t *testing.T) {
@@ -99,5 +101,18 @@ func TestCRDsShipWithTheChart(t *testing.T) {
 	}
 	if !slices.Contains(names, "queueautoscalers.weir.dev") {
 		t.Errorf("rendered the CRDs %v", names)
+	}
+}
+
+func TestTwoReplicasAreSpreadAndBudgeted(t *testing.T) {
+	t.Parallel()
+	rendered := render(t, "replicas: 2")
+	budget := only[policyv1.PodDisruptionBudget](t, rendered, "PodDisruptionBudget").Spec
+	pod := podOf(t, rendered)
+	if budget.MaxUnavailable.IntValue() != 1 || !labels.SelectorFromSet(budget.Selector.MatchLabels).Matches(labels.Set(pod.Labels)) {
+		t.Errorf("got the budget %+v", budget)
+	}
+	if len(pod.Spec.TopologySpreadConstraints) != 2 {
+		t.Errorf("want spreading over nodes and zones, got %+v", pod.Spec.TopologySpreadConstraints)
 	}
 }

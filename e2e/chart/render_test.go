@@ -2,9 +2,6 @@
 package chart_test
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/weirscale/weir/e2e/internal/helm"
+	"github.com/weirscale/weir/internal/lab"
 )
 
 const chartDir = "../../charts/weir"
@@ -22,11 +20,7 @@ type objects = []*unstructured.Unstructured
 
 func release(t *testing.T) helm.Release {
 	t.Helper()
-	path, err := exec.LookPath("helm")
-	if err != nil {
-		path = filepath.Join(os.Getenv("WEIR_TOOLS"), "helm/bin/helm")
-	}
-	return helm.Release{Helm: path, Chart: chartDir, Name: "weir", Namespace: "home"}
+	return helm.Release{Helm: lab.Tool(t, "helm"), Chart: chartDir, Name: "weir", Namespace: "home"}
 }
 
 func render(t *testing.T, values string, flags ...string) objects {

@@ -1,0 +1,98 @@
+# promtool tests for the rules that the chart renders.
+rule_files: [rendered.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a queue is unreadable only when no replica can read it
+    interval: 1m
+    input_series:
+      - {series: 'weir_queue_up{queue="dead",system="nats",pod="a"}', values: 0x10}
+      - {series: 'weir_queue_up{queue="dead",system="nats",pod="b"}', values: 0x10}
+      - {series: 'weir_queue_up{queue="half",system="nats",pod="a"}', values: 0x10}
+      - {series: 'weir_queue_up{queue="half",system="nats",pod="b"}', values: 1x10}
+      - {series: 'weir_queue_up{queue="blip",system="sqs",pod="a"}', values: 0 0 0 1 0 0 0 0}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: WeirQueueUnreadable}
+      - eval_time: 6m
+        alertname: WeirQueueUnreadable
+        exp_alerts:
+          - exp_labels: {queue: dead, system: nats, severity: warning}
+            exp_annotations:
+              summary: Weir cannot read queue dead.
+              description: Its autoscalers remove no replica meanwhile. Run `weir-exporter check` in the exporter's container for the cause.
+
+  - name: a missed wait target outlasts a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'weir_autoscaler_condition{namespace="shop",name="slow",condition="WaitTargetMet",pod="a"}', values: 0x4 stale}
+      - {series: 'weir_autoscaler_condition{namespace="shop",name="slow",condition="WaitTargetMet",pod="b"}', values: _x5 0x10}
+      - {series: 'weir_autoscaler_condition{namespace="shop",name="fine",condition="WaitTargetMet"}', values: 1x15}
+      - {series: 'weir_autoscaler_condition{namespace="shop",name="fine",condition="ThroughputKnown"}', values: 0x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: WeirWaitTargetMissed}
+      - eval_time: 11m
+        alertname: WeirWaitTargetMissed
+        exp_alerts:
+          - exp_labels: {namespace: shop, name: slow, severity: warning}
+            exp_annotations:
+              summary: Messages of shop/slow wait longer than targetWait.
+              description: The autoscaler's WaitTargetMet condition says why.
+
+  - name: stuck needs the maximum, work, and room between the bounds
+    interval: 1m
+    input_series:
+      - {series: 'weir_autoscaler_current_replicas{namespace="shop",name="stuck"}', values: 50x20}
+      - {series: 'weir_autoscaler_min_replicas{namespace="shop",name="stuck"}', values: 0x20}
+      - {series: 'weir_autoscaler_max_replicas{namespace="shop",name="stuck"}', values: 50x20}
+      - {series: 'weir_autoscaler_backlog_messages{namespace="shop",name="stuck"}', values: 900x20}
+      - {series: 'weir_autoscaler_current_replicas{namespace="shop",name="below"}', values: 49x20}
+      - {series: 'weir_autoscaler_min_replicas{namespace="shop",name="below"}', values: 0x20}
+      - {series: 'weir_autoscaler_max_replicas{namespace="shop",name="below"}', values: 50x20}
+      - {series: 'weir_autoscaler_backlog_messages{namespace="shop",name="below"}', values: 900x20}
+      - {series: 'weir_autoscaler_current_replicas{namespace="shop",name="fixed"}', values: 3x20}
+      - {series: 'weir_autoscaler_min_replicas{namespace="shop",name="fixed"}', values: 3x20}
+      - {series: 'weir_autoscaler_max_replicas{namespace="shop",name="fixed"}', values: 3x20}
+      - {series: 'weir_autoscaler_backlog_messages{namespace="shop",name="fixed"}', values: 900x20}
+      - {series: 'weir_autoscaler_current_replicas{namespace="shop",name="empty"}', values: 50x20}
+      - {series: 'weir_autoscaler_min_replicas{namespace="shop",name="empty"}', values: 0x20}
+      - {series: 'weir_autoscaler_max_replicas{namespace="shop",name="empty"}', values: 50x20}
+      - {series: 'weir_autoscaler_backlog_messages{namespace="shop",name="empty"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: WeirStuckAtMaximum}
+      - eval_time: 16m
+        alertname: WeirStuckAtMaximum
+        exp_alerts:
+          - exp_labels: {namespace: shop, name: stuck, severity: warning}
+            exp_annotations:
+              summary: shop/stuck is at its maximum of 50 replicas and still has work.
+              description: Raise maxReplicas, or find out why the workers are slow.
+
+  - name: an autoscaler without readings
+    interval: 1m
+    input_series:
+      - {series: 'weir_autoscaler_has_readings{namespace="shop",name="blind"}', values: 1 0x7 1x5}
+      - {series: 'weir_autoscaler_has_readings{namespace="mail",name="blind"}', values: 1x15}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: WeirScalerWithoutReadings}
+      - {eval_time: 10m, alertname: WeirScalerWithoutReadings}
+      - eval_time: 7m
+        alertname: WeirScalerWithoutReadings
+        exp_alerts:
+          - exp_labels: {namespace: shop, name: blind, severity: critical}
+            exp_annotations:
+              summary: shop/blind has no readings and is not following its queues.
+              description: It holds its size, or its fallback. The autoscaler's Ready condition gives the cause.
+
+  - name: a standby is not a missing leader
+    interval: 1m
+    input_series:
+      - {series: 'weir_autoscaler_leader{job="led",pod="a"}', values: 1x10}
+      - {series: 'weir_autoscaler_leader{job="led",pod="b"}', values: 0x10}
+      - {series: 'weir_autoscaler_leader{job="adrift",pod="c"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: WeirScalerWithoutLeader
+        exp_alerts:
+          - exp_labels: {job: adrift, severity: critical}
+            exp_annotations:
+              summary: No Weir scaler holds the Lease, so nothing is being scaled.
+              description: Check that the scaler can reach the API server and update its Lease.

@@ -1,0 +1,53 @@
+// Command node runs a command beside a throw-away one-node cluster.
+//
+//	node -pause IMAGE -images 'DIR/*.tar' COMMAND...
+//
+// Where the machine cannot run a node, it says why and runs the command with
+// that reason in WEIR_E2E_SKIP.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/weirscale/weir/e2e/internal/node"
+)
+
+func main() {
+	status, err := run()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "node:", err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func run() (int, error) {
+	pause := flag.String("pause", "", "name of the pause image")
+	pattern := flag.String("images", "", "glob of the image archives to import")
+	flag.Parse()
+	images, err := filepath.Glob(*pattern)
+	if err != nil || len(images) == 0 || *pause == "" || flag.NArg() == 0 {
+		return 0, errors.New("want -pause, -images that matches a file, and a command")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	status, err := node.Run(ctx, node.Config{Images: images, PauseImage: *pause, Command: flag.Args()})
+	unsupported, ok := errors.AsType[*node.UnsupportedError](err)
+	if !ok {
+		return status, err
+	}
+	fmt.Fprintf(os.Stderr, "SKIPPED: %v. Set %s to use another cluster; see docs/install.md.\n", unsupported, node.KubeconfigVariable)
+	cmd := exec.CommandContext(ctx, flag.Arg(0), flag.Args()[1:]...)
+	cmd.Env = append(os.Environ(), node.SkipVariable+"="+unsupported.Error())
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return 0, cmd.Run()
+}

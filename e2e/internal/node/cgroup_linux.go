@@ -1,0 +1,104 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const cgroupRoot = "/sys/fs/cgroup"
+
+// hierarchies returns this process's cgroup in each version 1 hierarchy, by its controllers.
+func hierarchies() (map[string]string, error) {
+	text, err := os.ReadFile("/proc/self/cgroup")
+	if err != nil {
+		return nil, err
+	}
+	paths := map[string]string{}
+	for line := range strings.Lines(string(text)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) == 3 && fields[1] != "" && !strings.HasPrefix(fields[1], "name=") {
+			paths[fields[1]] = fields[2]
+		}
+	}
+	return paths, nil
+}
+
+// cgroups are the cluster's own, one in each hierarchy. They are children of
+// the caller's, so the caller's limits hold for every container.
+type cgroups []string
+
+func newCgroups(name string) (cgroups, error) {
+	paths, err := hierarchies()
+	if err != nil {
+		return nil, err
+	}
+	if paths["memory"] == "" {
+		return nil, &UnsupportedError{"it needs cgroup v1"}
+	}
+	var groups cgroups
+	for controllers, path := range paths {
+		dir := filepath.Join(cgroupRoot, controllers, path, name)
+		if err = os.Mkdir(dir, 0o750); err == nil {
+			groups = append(groups, dir)
+			err = inheritCPUSet(dir)
+		}
+		if err != nil {
+			groups.remove()
+			return nil, &UnsupportedError{fmt.Sprint("cannot make a cgroup: ", err)}
+		}
+	}
+	return groups, nil
+}
+
+// inheritCPUSet fills a new cpuset, which starts with no CPU and so admits no process.
+func inheritCPUSet(dir string) error {
+	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
+		value, err := os.ReadFile(filepath.Join(filepath.Dir(dir), file))
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, file), value, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// within calls start from inside the cgroups, so that its child is born there.
+func (groups cgroups) within(start func() error) error {
+	join := func(dir string) error {
+		return os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(os.Getpid())), 0o600)
+	}
+	for _, dir := range groups {
+		if err := join(dir); err != nil {
+			return err
+		}
+		defer func() { _ = join(filepath.Dir(dir)) }() // at worst an empty cgroup stays behind
+	}
+	return start()
+}
+
+// remove deletes the cgroups and those that containers left in them, deepest first.
+func (groups cgroups) remove() {
+	var dirs []string
+	for _, group := range groups {
+		_ = filepath.WalkDir(group, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				dirs = append(dirs, path)
+			}
+			return nil
+		})
+	}
+	for _, dir := range slices.Backward(dirs) {
+		_ = os.Remove(dir)
+	}
+}

@@ -1,0 +1,197 @@
+package autoscaler_test
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/autoscaler"
+	"github.com/weirscale/weir/scaler/internal/busy"
+	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/rig"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const protected = v1alpha1.ConditionBusyPodsProtected
+
+func withProbe(s *spec) {
+	s.BusyProbe = &v1alpha1.BusyProbe{Path: "/busy", Port: intstr.FromString("probe")}
+}
+
+// worker is a ready pod whose probe is served on loopback.
+type worker struct {
+	*corev1.Pod
+	busy   atomic.Bool
+	server *httptest.Server
+}
+
+// workers makes the pods orders-0, orders-1 and so on, busy as given.
+func workers(r *rig.Rig, working ...bool) []*worker {
+	made := make([]*worker, len(working))
+	for i := range made {
+		w := &worker{}
+		w.busy.Store(working[i])
+		w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(out, `{"busy": %t}`, w.busy.Load())
+		}))
+		r.T.Cleanup(w.server.Close)
+		_, template := rig.PodTemplate("orders")
+		w.Pod = &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		w.Name = fmt.Sprint("orders-", i)
+		w.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "probe", ContainerPort: int32(w.server.Listener.Addr().(*net.TCPAddr).Port)}}
+		r.Create(w.Pod)
+		r.EditStatus(w.Pod, func() {
+			w.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: "127.0.0.1", Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		})
+		made[i] = w
+	}
+	return made
+}
+
+// hasCosts returns a check of the deletion cost of every pod that has one.
+func hasCosts(r *rig.Rig, want map[string]string) func() error {
+	return func() error {
+		var pods corev1.PodList
+		if err := r.Client.List(r.T.Context(), &pods); err != nil {
+			return err
+		}
+		got := map[string]string{}
+		for _, pod := range pods.Items {
+			if cost, has := pod.Annotations[corev1.PodDeletionCost]; has {
+				got[pod.Name] = cost
+			}
+		}
+		if !maps.Equal(got, want) {
+			return fmt.Errorf("the costs are %v, want %v", got, want)
+		}
+		return nil
+	}
+}
+
+func TestOnlyIdlePodsAreMarkedAndNoMoreAreRemoved(t *testing.T) {
+	r, scaler := orders(t, 5, withProbe)
+	pods := workers(r, true, false, true, false, false)
+	pods[4].server.Close()
+	r.Backlog("orders", 1)
+	r.AwaitReplicas("orders", 3)
+	lab.Require(t, hasCosts(r, map[string]string{"orders-1": busy.IdleCost, "orders-3": busy.IdleCost})())
+	awaitReason(r, "orders", policy.ReasonBusyPods)
+	r.AwaitCondition("orders", protected, autoscaler.ReasonProbeUnanswered)
+	r.KeepsReplicas("orders", 3)
+
+	writes := slices.DeleteFunc(scaler.Requests(), func(request string) bool {
+		return strings.HasPrefix(request, "GET") || !strings.Contains(request, "/pods/") && !strings.Contains(request, "/scale")
+	})
+	if len(writes) != 3 || !strings.Contains(writes[2], "/scale") {
+		t.Errorf("the writes were %q, want two marks and then the scale", writes)
+	}
+
+	// A pod that finishes its job changes no reading.
+	r.Delete(pods[1].Pod)
+	r.Delete(pods[3].Pod)
+	pods[0].busy.Store(false)
+	r.AwaitReplicas("orders", 2)
+}
+
+func TestVictimThatTakesAJobStopsTheScaleDownAndGetsItsCostBack(t *testing.T) {
+	r, scaler := orders(t, 2, withProbe)
+	pods := workers(r, true, false)
+	r.Edit(pods[1].Pod, func() { pods[1].Annotations = map[string]string{corev1.PodDeletionCost: "7"} })
+	scaler.Intercept(func(request *http.Request) (*http.Response, error) {
+		if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/pods/") {
+			pods[1].busy.Store(true)
+		}
+		return nil, nil
+	})
+	r.Backlog("orders", 1)
+	lab.Eventually(t, "the mark to come and go", func() error {
+		if patches := scaler.Requests("PATCH", "/pods/orders-1"); len(patches) < 2 {
+			return fmt.Errorf("the patches are %q", patches)
+		}
+		return hasCosts(r, map[string]string{"orders-1": "7"})()
+	})
+	r.KeepsReplicas("orders", 2)
+}
+
+func TestBusyPodsBlockOnlyForMaxBusyWait(t *testing.T) {
+	r, _ := orders(t, 3, withProbe)
+	workers(r, true, true, true)
+	r.Backlog("orders", 1)
+	awaitReason(r, "orders", policy.ReasonBusyPods)
+	r.KeepsReplicas("orders", 3)
+	editSpec(r, "orders", func(s *spec) { s.MaxBusyWait = v1alpha1.NewDuration(time.Second) })
+	r.AwaitReplicas("orders", 1)
+	r.AwaitCondition("orders", protected, policy.FindingMaxBusyWait)
+}
+
+func TestStatefulSetStopsAtTheHighestBusyOrdinal(t *testing.T) {
+	r := rig.New(t)
+	statefulSet(r, "orders", 5)
+	workers(r, false, false, true, false, false)
+	r.Backlog("orders", 1)
+	r.Autoscaler("orders", withProbe, func(s *spec) { s.ScaleTargetRef.Kind = "StatefulSet" })
+	r.StartScaler()
+	size := hasSize(r, "apps/v1", "StatefulSet", "orders", 3, "spec", "replicas")
+	lab.Eventually(t, "the scale-down", size)
+	lab.Consistently(t, rig.Quiet, "the busy ordinal", size)
+	lab.Require(t, hasCosts(r, nil)())
+}
+
+func TestBrokerChannelsPickTheVictims(t *testing.T) {
+	r, _ := orders(t, 3)
+	workers(r, false, false, false)
+	channels := func(inFlight int64, consumers ...reading.Worker) {
+		measures := rig.Counts(0, inFlight)
+		measures.IdleWorkers = reading.Known[int64](1)
+		r.Hub.Publish(reading.Reading{Queue: "orders", System: reading.RabbitMQ, Measures: measures, Workers: consumers})
+	}
+	// orders-2 has no consumer, and so counts as busy.
+	channels(1, reading.Worker{Tag: "celery@orders-0"}, reading.Worker{ConnectionName: "orders-1", Idle: true})
+	r.AwaitReplicas("orders", 2)
+	lab.Require(t, hasCosts(r, map[string]string{"orders-1": busy.IdleCost})())
+	r.AwaitCondition("orders", protected, autoscaler.ReasonBrokerChannels)
+	r.KeepsReplicas("orders", 2)
+
+	// Behind NAT and with no names, only the count is left.
+	channels(1, reading.Worker{Host: "192.0.2.1"}, reading.Worker{Host: "192.0.2.1", Idle: true})
+	r.AwaitReplicas("orders", 1)
+	r.AwaitCondition("orders", protected, autoscaler.ReasonVictimsNotChosen, "could be matched")
+}
+
+func TestWithNoKnowledgeTheInFlightCountKeepsEnoughWorkers(t *testing.T) {
+	r, _ := orders(t, 10, func(s *spec) { s.Concurrency = new(int32(2)) })
+	r.Publish("orders", rig.Counts(3, 7))
+	editSpec(r, "orders", func(s *spec) { s.TargetMessagesPerWorker = new(int32(100)) })
+	r.AwaitReplicas("orders", 4)
+	r.AwaitCondition("orders", protected, autoscaler.ReasonVictimsNotChosen)
+	r.KeepsReplicas("orders", 4)
+}
+
+func TestPodsThatCannotBeListedCountAsBusy(t *testing.T) {
+	r, scaler := orders(t, 3, withProbe)
+	scaler.Intercept(func(request *http.Request) (*http.Response, error) {
+		if strings.HasSuffix(request.URL.Path, "/pods") {
+			return rig.Refusal(request, http.StatusForbidden), nil
+		}
+		return nil, nil
+	})
+	r.Backlog("orders", 1)
+	got := r.AwaitCondition("orders", protected, autoscaler.ReasonPodsUnavailable, "list pods")
+	if got.Status != metav1.ConditionFalse {
+		t.Errorf("the condition is %s", got.Status)
+	}
+	r.KeepsReplicas("orders", 3)
+}

@@ -67,5 +67,6 @@ func newRootCommand() *cobra.Command {
 
 	root.AddCommand(newDecideCommand())
 	root.AddCommand(newIdlerCommands()...)
+	root.AddCommand(newTargetsCommand())
 	return root
 }

@@ -145,3 +145,10 @@ func replicasWriter(object *unstructured.Unstructured) string {
 	}
 	return writer
 }
+
+// Sizes returns a workload's configured and actual replicas, if its kind is one
+// whose fields are known.
+func Sizes(object *unstructured.Unstructured) (configured, actual int32, known bool) {
+	id := ID{GroupKind: object.GroupVersionKind().GroupKind()}
+	return count(object, "spec", "replicas").Or(0), count(object, "status", "replicas").Or(0), id.builtIn()
+}

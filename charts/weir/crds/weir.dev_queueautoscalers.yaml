@@ -100,6 +100,7 @@ spec:
                 description: Concurrency is how many jobs one pod runs at once. The
                   default is 1.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               disruptionWindow:
@@ -133,6 +134,7 @@ spec:
                   replicas:
                     description: Replicas is the least size while readings are away.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                 required:
@@ -173,6 +175,7 @@ spec:
               maxReplicas:
                 description: MaxReplicas is the highest size. It beats every floor.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               maxScaleUp:
@@ -190,6 +193,7 @@ spec:
                 description: MinReplicas is the lowest size. The default, 0, lets
                   the workload sleep.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               paused:
@@ -199,6 +203,7 @@ spec:
                 description: PausedReplicas pins the target to this size, whether
                   or not paused is set.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               queues:
@@ -281,11 +286,13 @@ spec:
                     maxReplicas:
                       description: MaxReplicas while the schedule is on.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     minReplicas:
                       description: MinReplicas while the schedule is on.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     start:
@@ -359,6 +366,7 @@ spec:
                   TargetMessagesPerWorker picks the backlog rule: one replica for this many
                   ready and in-flight messages.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               targetWait:

@@ -57,11 +57,13 @@ type QueueAutoscalerSpec struct {
 
 	// MinReplicas is the lowest size. The default, 0, lets the workload sleep.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MinReplicas int32 `json:"minReplicas,omitempty"`
 
 	// MaxReplicas is the highest size. It beats every floor.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxReplicas int32 `json:"maxReplicas"`
 
 	// TargetWait is the time within which 95% of messages should start. The
@@ -73,6 +75,7 @@ type QueueAutoscalerSpec struct {
 	// TargetMessagesPerWorker picks the backlog rule: one replica for this many
 	// ready and in-flight messages.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	TargetMessagesPerWorker *int32 `json:"targetMessagesPerWorker,omitempty"`
 
@@ -85,6 +88,7 @@ type QueueAutoscalerSpec struct {
 
 	// Concurrency is how many jobs one pod runs at once. The default is 1.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Concurrency *int32 `json:"concurrency,omitempty"`
 
@@ -130,6 +134,7 @@ type QueueAutoscalerSpec struct {
 
 	// PausedReplicas pins the target to this size, whether or not paused is set.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	PausedReplicas *int32 `json:"pausedReplicas,omitempty"`
 
@@ -162,6 +167,7 @@ type QueueAutoscalerSpec struct {
 type Fallback struct {
 	// Replicas is the least size while readings are away.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Replicas int32 `json:"replicas"`
 
 	// After is how long readings must have been away. The default is 1m.
@@ -205,11 +211,13 @@ type Schedule struct {
 
 	// MinReplicas while the schedule is on.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
 
 	// MaxReplicas while the schedule is on.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 }

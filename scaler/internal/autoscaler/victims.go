@@ -40,7 +40,7 @@ type podWatch struct {
 func (a *autoscaler) removable(ctx context.Context, p *pass) reading.Value[int32] {
 	probing := a.def.spec.BusyProbe != nil
 	if !probing && !tellsWorkers(p.Readings) {
-		a.pods.survey = nil
+		a.pods.survey, a.pods.verdict = nil, counted
 		return a.removableByCount(p)
 	}
 	// An old survey may hold a scale-down back, but never picks its victims.
@@ -136,11 +136,8 @@ func (a *autoscaler) protection(p *pass) metav1.Condition {
 		return a.pods.verdict
 	case a.def.spec.BusyProbe != nil:
 		return probed
-	case onRabbitMQ && p.Observation.InFlight.IsKnown() && !p.Observation.Removable.IsKnown():
+	case onRabbitMQ && p.Observation.InFlight.IsKnown():
 		return unchecked
-	}
-	if onRabbitMQ && p.Observation.Removable.IsKnown() {
-		a.pods.verdict = counted
 	}
 	return counted
 }

@@ -3,12 +3,14 @@
 package rig
 
 import (
+	"log/slog"
 	"net/http/httptest"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,7 +58,7 @@ func On(t *testing.T, cluster *kubelab.Cluster) *Rig {
 	scheme := runtime.NewScheme()
 	lab.Require(t, clientgoscheme.AddToScheme(scheme))
 	lab.Require(t, v1alpha1.AddToScheme(scheme))
-	admin, err := client.New(cluster.Config, client.Options{Scheme: scheme})
+	admin, err := client.New(cluster.Config, client.Options{Scheme: scheme, Log: logr.FromSlogHandler(slog.DiscardHandler)})
 	lab.Require(t, err)
 	r.Client = client.NewNamespacedClient(admin, r.Namespace)
 

@@ -13,11 +13,13 @@ import (
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
+	"github.com/weirscale/weir/scaler/internal/board"
 	"github.com/weirscale/weir/scaler/internal/config"
 	"github.com/weirscale/weir/scaler/internal/feed"
 	"github.com/weirscale/weir/scaler/internal/idler"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/leader"
+	"github.com/weirscale/weir/scaler/internal/statuspage"
 	"github.com/weirscale/weir/scaler/internal/targets"
 	"github.com/weirscale/weir/shared/buildinfo"
 	"github.com/weirscale/weir/shared/serve"
@@ -59,11 +61,15 @@ func Run(ctx context.Context, cfg config.Config) error {
 		Events:     events, Log: log,
 	})
 	autoscalerMetrics := autoscaler.NewMetrics()
+	observers, recent := []autoscaler.Observer{autoscalerMetrics}, board.New()
+	if cfg.StatusPage {
+		observers = append(observers, recent)
+	}
 	autoscalers = autoscaler.NewController(autoscaler.Options{
 		Cluster: cluster, Namespaces: cfg.Namespaces, Selector: cfg.Selector,
 		Declared: cfg.Declared, State: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name + autoscaler.StateSuffix},
 		Leader: elector, Targets: workloads, Feed: readings, Prometheus: cfg.Prometheus, Suspender: idlers,
-		Events: events, Observers: []autoscaler.Observer{autoscalerMetrics}, Log: log,
+		Events: events, Observers: observers, Log: log,
 	})
 
 	registry := serve.NewRegistry(settings.Scaler)
@@ -79,6 +85,14 @@ func Run(ctx context.Context, cfg config.Config) error {
 		}
 		return nil
 	}, log)
+	if cfg.StatusPage {
+		statuspage.Register(mux, statuspage.Options{Board: recent, Idlers: idlers.List, Log: log, Scaler: func() statuspage.Scaler {
+			_, leading := elector.Term()
+			return statuspage.Scaler{Namespace: cfg.Namespace, Leading: leading, Leader: statuspage.PodOf(elector.Holder())}
+		}})
+	} else {
+		statuspage.RegisterOff(mux)
+	}
 
 	log.Info("starting", "version", buildinfo.Version, "address", server.Addr().String(), "namespaces", cfg.Namespaces.String(), "declared", len(cfg.Declared))
 	working.Go(func() error { return server.Serve(ctx, mux) })

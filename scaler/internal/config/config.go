@@ -32,6 +32,7 @@ type Config struct {
 	Log          *slog.Logger
 	Listener     serve.Config
 	WatchAddress string
+	StatusPage   bool
 
 	Kubernetes *rest.Config
 	// Name and Namespace are those of the scaler's Lease.
@@ -53,6 +54,7 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 		Log:          serve.NewLogger(env, logs),
 		Listener:     serve.MetricsConfig(env, DefaultMetricsAddress),
 		WatchAddress: env.Get(settings.WatchAddress).Address(settings.DefaultWatchAddress),
+		StatusPage:   env.Get(settings.StatusPage).Bool(true),
 		Name:         name(env.Get(settings.ScalerName), "weir"),
 	}
 	var ambient string

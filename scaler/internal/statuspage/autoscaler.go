@@ -1,0 +1,47 @@
+package statuspage
+
+import (
+	"net/http"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/weirscale/weir/scaler/internal/board"
+)
+
+type autoscalerView struct {
+	frame
+	board.Explanation
+	Plots    []plot
+	SpecYAML string
+}
+
+func (s *site) autoscalerPage(w http.ResponseWriter, r *http.Request) {
+	key := keyOf(r)
+	explanation, found := s.Board.Explain(key)
+	if !found {
+		s.missing(w, "autoscaler", key)
+		return
+	}
+	page := autoscalerView{frame: s.frame(key.Name, detailRoot), Explanation: explanation}
+	spec, _ := yaml.Marshal(explanation.Spec) // It was read from JSON or checked at start-up.
+	page.SpecYAML = string(spec)
+
+	history := s.Board.History(key, page.Now)
+	smoothRates(&history)
+	c := newCanvas(history, page.Now)
+	wait := []trace{{name: "oldest message", measure: board.WaitSeconds, style: filled}}
+	if target := explanation.TargetWait(); target > 0 {
+		wait = append(wait, trace{name: "target", level: target.Seconds(), style: dashed})
+	}
+	replicas := []trace{{name: "set", measure: board.Replicas, style: filled}, {name: "ready", measure: board.ReadyReplicas, style: second}}
+	if explanation.Spec.DryRun {
+		replicas = append(replicas, trace{name: "decided", measure: board.DesiredReplicas, style: dashed})
+	}
+	page.Plots = []plot{
+		c.plot("Backlog", "messages", trace{name: "all", measure: board.Backlog, style: filled}, trace{name: "in flight", measure: board.InFlight, style: second}),
+		c.plot("Replicas", "pods", replicas...),
+		c.plot("Rate", "a second", trace{name: "arriving", measure: board.Arrivals, style: filled}, trace{name: "completed", measure: board.Completions, style: second}),
+		c.plot("Wait", "seconds", wait...),
+	}
+	s.render(w, http.StatusOK, "autoscaler.html", page)
+}

@@ -1,0 +1,155 @@
+package statuspage_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+const rowNames = `$$("tbody .name a").map((a) => a.textContent)`
+
+func TestInChromium(t *testing.T) {
+	t.Parallel()
+	b := openChromium(t)
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, *tab)
+	}{
+		{"every page fits and shows text as text", testLooks},
+		{"a refresh keeps the reader's place", testRefresh},
+		{"a thousand rows can be filtered", testFilter},
+		{"a lost scaler is not shown as well", testLost},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			b.t, b.complaints = t, nil
+			b.emulate(1280, "light")
+			c.test(t, b)
+			b.visit("about:blank")
+			if len(b.complaints) > 0 {
+				t.Errorf("the console has %s", strings.Join(b.complaints, "\n"))
+			}
+		})
+	}
+}
+
+func testLooks(t *testing.T, b *tab) {
+	late := metav1.Condition{Type: v1alpha1.ConditionOnTime, Status: metav1.ConditionFalse, Reason: "Late", Message: hostile}
+	s := newSite(t, idler("staging", v1alpha1.PhaseIdle, "wantIdle is true."), idler("preview", v1alpha1.PhaseWaking, "Waiting for api.", late))
+	s.workload("env:orders", "orders").wave(150)
+	s.workload("video", "video").wave(2_000_000)
+	s.workload("mail", "mail").backlog(time.Now(), 0)
+	long := strings.Repeat("x", 253)
+	s.workload(long, hostile).fail(time.Now(), hostile)
+
+	backgrounds := map[string]bool{}
+	for name, page := range map[string]struct{ path, holds, text string }{
+		"overview":   {"", "#autoscalers .why", hostile},
+		"autoscaler": {"autoscalers/shop/env:orders", "#latest .steps .tag", "Backlog"},
+		"hostile":    {"autoscalers/shop/" + long, "#trouble", hostile},
+		"idler":      {"idlers/shop/preview", "#trouble", hostile},
+	} {
+		b.visit(s.URL + page.path)
+		b.expect(fmt.Sprintf("$(%q).textContent", page.holds), page.text)
+		b.expect(`[window.broken, $$("main script, main img").length]`, ",0")
+		for _, look := range []struct {
+			width  int
+			scheme string
+		}{{1280, "light"}, {900, "dark"}, {360, "light"}} {
+			b.emulate(look.width, look.scheme)
+			b.expect("document.documentElement.scrollWidth <= document.documentElement.clientWidth", "true")
+			backgrounds[b.run("getComputedStyle(document.body).backgroundColor")] = true
+			b.screenshot(fmt.Sprintf("%s-%d-%s", name, look.width, look.scheme))
+		}
+	}
+	if len(backgrounds) != 2 {
+		t.Errorf("light and dark give the backgrounds %v", backgrounds)
+	}
+
+	b.visit(s.URL)
+	b.run(`$("[id='autoscaler/shop/env:orders'] a").click()`)
+	b.await(`$$("figure").map((f) => f.querySelector("path.filled").getTotalLength() > 500)`, "true,true,true,true")
+}
+
+func testRefresh(t *testing.T, b *tab) {
+	s := newSite(t)
+	crowd := s.crowd(60)
+	b.visit(s.URL + "?q=worker")
+	const link, top = `$("[id='autoscaler/shop/worker-030'] a")`, ".getBoundingClientRect().top"
+	b.run(link + ".focus(), scrollTo(0, 1300)")
+	place := b.run(link + top)
+
+	crowd[50].fail(time.Now(), "refused") // Its row jumps to the top, past the reader.
+	b.await(rowNames+"[0]", "worker-050")
+	b.expect("document.activeElement === "+link, "true")
+	b.expect(link+top, place)
+	b.expect(`[$("#filter").value, document.title]`, "worker,1 failing · Weir")
+
+	scrolled := b.run("scrollY")
+	crowd[30].fail(time.Now(), "refused") // Now the reader's own row does.
+	b.await(rowNames+"[0]", "worker-030")
+	b.expect("document.activeElement === "+link, "true")
+	b.expect("Math.abs(scrollY - "+scrolled+") < 60", "true")
+
+	b.visit(s.URL + "autoscalers/shop/worker-001")
+	b.run(`$("summary").click()`)
+	crowd[1].backlog(time.Now(), 4000)
+	b.await(`$("#queues td.count").textContent`, "4,000")
+	b.expect(`$("details").open`, "true")
+
+	b.run(`$("#pause").click(), request.abort()`)
+	crowd[1].backlog(time.Now(), 5000)
+	lab.Consistently(t, 3*time.Second, "the pause", func() error {
+		if got := b.run(`$("#queues td.count").textContent`); got != "4,000" {
+			return fmt.Errorf("the page shows %s", got)
+		}
+		return nil
+	})
+	b.run(`$("#pause").click()`)
+	b.await(`$("#queues td.count").textContent`, "5,000")
+}
+
+func testFilter(t *testing.T, b *tab) {
+	s := newSite(t)
+	crowd := s.crowd(1000)
+	crowd[998].fail(time.Now(), "queue worker-998: connection refused")
+	b.visit(s.URL)
+	b.expect(rowNames+".slice(0, 2)", "worker-998,worker-000")
+	b.expect(`$(".more").textContent`, "The first 200 of 1,000, trouble first. Show all")
+	b.screenshot("thousand")
+
+	b.call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "/", "text": "/"}, nil)
+	b.call("Input.insertText", params{"text": "WORKER-99 active"}, nil)
+	b.run(`$("#filter").setSelectionRange(2, 4)`)
+	b.await(rowNames+".length", "9")
+	s.Forget(crowd[990].report.Key)
+	b.await(rowNames+".length", "8")
+	b.expect(`[document.activeElement.id, $("#filter").value, $("#filter").selectionStart, location.search]`, "filter,WORKER-99 active,2,?q=WORKER-99+active")
+
+	b.run(`$("#is-failing").click()`)
+	b.await(rowNames, "worker-998")
+	b.visit(s.URL)
+	b.run(`$(".more a").click()`)
+	b.await(rowNames+".length", "999")
+}
+
+func testLost(t *testing.T, b *tab) {
+	s := newSite(t)
+	s.crowd(3)
+	b.visit(s.URL)
+	s.down.Store(true)
+	b.await(`$("#lost").checkVisibility()`, "true")
+	b.expect(rowNames+".length", "3")
+	b.screenshot("lost")
+
+	s.follow.Store(true)
+	s.down.Store(false)
+	b.await(`[$("#lost").checkVisibility(), $("#standby").textContent.includes("weir-7d9c-abcde")]`, "false,true")
+	b.screenshot("standby")
+	b.complaints = nil // The failed requests are among them.
+}

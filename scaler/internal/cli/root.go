@@ -29,6 +29,7 @@ targets of QueueAutoscaler objects and of autoscalers in its environment.
   WEIR_NAME                       name of its Lease and state ConfigMap (default weir)
   WEIR_WATCH_ADDRESS              the exporter's stream (default 127.0.0.1:9481)
   WEIR_METRICS_ADDRESS            /metrics, /healthz and /readyz (default :9482)
+  WEIR_STATUS_PAGE                false turns off the page at / and explain
   WEIR_PROMETHEUS_URL             where PromQL queries go
   WEIR_IDLER_FIELDS               Kind.group:/path pairs that Idlers may set
   WEIR_LOG_LEVEL, WEIR_LOG_FORMAT
@@ -68,5 +69,6 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newDecideCommand())
 	root.AddCommand(newIdlerCommands()...)
 	root.AddCommand(newTargetsCommand())
+	root.AddCommand(newExplainCommand())
 	return root
 }

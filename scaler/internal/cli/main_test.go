@@ -1,0 +1,10 @@
+package cli
+
+import (
+	"testing"
+
+	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/scaler/internal/rig"
+)
+
+func TestMain(m *testing.M) { lab.Main(m, rig.Cluster) }

@@ -67,6 +67,7 @@ func newRootCommand() *cobra.Command {
 	}
 
 	root.AddCommand(newDecideCommand())
+	root.AddCommand(newImportCommand())
 	root.AddCommand(newIdlerCommands()...)
 	root.AddCommand(newTargetsCommand())
 	root.AddCommand(newExplainCommand())

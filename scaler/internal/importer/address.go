@@ -1,0 +1,43 @@
+package importer
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// splitAddress parses a URL and takes the credentials and the query out of it.
+// It refuses what could hide part of a password in the host or the path.
+func splitAddress(text string, schemes ...string) (address *url.URL, user *url.Userinfo, query string, err error) {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" || !slices.Contains(schemes, parsed.Scheme) ||
+		strings.Contains(text, "#") || strings.Contains(parsed.EscapedPath()+parsed.RawQuery, "@") {
+		return &url.URL{}, nil, "", fmt.Errorf("expected a URL that starts with %s://, with templates filled in and any / ? # or %% in a password escaped",
+			strings.Join(schemes, ":// or "))
+	}
+	return &url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path, RawPath: parsed.RawPath}, parsed.User, parsed.RawQuery, nil
+}
+
+func (c *conversion) address(field, text string, schemes ...string) (*url.URL, *url.Userinfo) {
+	address, user, query, err := splitAddress(text, schemes...)
+	if err != nil && text != "" {
+		c.fail("%s: %v", field, err)
+	}
+	if query != "" {
+		c.note("%s: what follows the ? in the URL is left out", field)
+	}
+	return address, user
+}
+
+// login returns the settings for the credentials of a URL, without the password itself.
+func login(user *url.Userinfo, host string) map[string]setting {
+	settings := map[string]setting{"username": {text: user.Username()}}
+	if _, given := user.Password(); given {
+		settings["password"] = setting{
+			origin: fmt.Sprintf("the password of %s at %s", user.Username(), host),
+			hint:   fmt.Sprintf("%s-%s-password", strings.Split(host, ".")[0], user.Username()),
+		}
+	}
+	return settings
+}

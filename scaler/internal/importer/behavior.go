@@ -1,0 +1,148 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+const (
+	behaviorPath = "spec.advanced.horizontalPodAutoscalerConfig.behavior."
+	// hpaStabilization is how many seconds an HPA waits before it scales down, by default.
+	hpaStabilization = 300
+)
+
+type kedaAdvanced struct {
+	Restore          string `yaml:"restoreToOriginalReplicaCount"`
+	ScalingModifiers rest   `yaml:"scalingModifiers"`
+	HPA              struct {
+		Behavior struct {
+			ScaleUp   hpaRules `yaml:"scaleUp"`
+			ScaleDown hpaRules `yaml:"scaleDown"`
+			Rest      rest     `yaml:",inline"`
+		}
+		Rest rest `yaml:",inline"`
+	} `yaml:"horizontalPodAutoscalerConfig"`
+	Rest rest `yaml:",inline"`
+}
+
+type hpaRules struct {
+	Stabilization string `yaml:"stabilizationWindowSeconds"`
+	SelectPolicy  string `yaml:"selectPolicy"`
+	Policies      []struct {
+		Type, Value   string
+		PeriodSeconds string `yaml:"periodSeconds"`
+	}
+	Rest rest `yaml:",inline"`
+}
+
+// pace is one policy of an HPA: so many pods, or percent of them, in a period.
+type pace struct {
+	amount, period int32
+	percent        bool
+}
+
+func (p pace) limit() *intstr.IntOrString {
+	if p.percent {
+		return new(intstr.FromString(fmt.Sprintf("%d%%", p.amount)))
+	}
+	return new(intstr.FromInt32(p.amount))
+}
+
+func (p pace) podsPerSecond(replicas int32) float64 {
+	pods := float64(p.amount)
+	if p.percent {
+		pods *= float64(replicas) / 100
+	}
+	return pods / float64(p.period)
+}
+
+func (c *conversion) advanced(from kedaAdvanced) {
+	if restore, _ := strconv.ParseBool(from.Restore); restore {
+		c.note("spec.advanced.restoreToOriginalReplicaCount: no equivalent; KEDA will reset the size once, when the ScaledObject is deleted")
+	}
+	if len(from.ScalingModifiers) > 0 {
+		c.note("spec.advanced.scalingModifiers: no equivalent; the triggers are converted as if there were no formula")
+	}
+	behavior := from.HPA.Behavior
+	c.scaleDownDelay(behavior.ScaleDown.Stabilization)
+	if c.count(behaviorPath+"scaleUp.stabilizationWindowSeconds", behavior.ScaleUp.Stabilization, 0) > 0 {
+		c.note("%sscaleUp.stabilizationWindowSeconds: no equivalent; Weir scales up at once", behaviorPath)
+	}
+	c.paces(behavior.ScaleUp, behavior.ScaleDown)
+	leaveOut(c, behaviorPath, behavior.Rest)
+	leaveOut(c, "spec.advanced.horizontalPodAutoscalerConfig.", from.HPA.Rest)
+	leaveOut(c, "spec.advanced.", from.Rest)
+}
+
+// scaleDownDelay also holds Weir's last replica, which KEDA removes after the
+// cooldown whatever the HPA says. So the HPA's default yields to a shorter cooldown.
+func (c *conversion) scaleDownDelay(stabilization string) {
+	const field = behaviorPath + "scaleDown.stabilizationWindowSeconds"
+	spec := &c.result.Spec
+	spec.ScaleDownDelay = seconds(c.count(field, stabilization, hpaStabilization))
+	switch {
+	case spec.MinReplicas > 0 || spec.ScaleDownDelay.Duration <= spec.IdleAfter.Duration:
+	case stabilization == "":
+		spec.ScaleDownDelay = spec.IdleAfter
+	default:
+		c.note("%s: became scaleDownDelay, which can keep the last replica for longer than cooldownPeriod", field)
+	}
+}
+
+// paces fits the policies of both directions into Weir's one window.
+func (c *conversion) paces(upRules, downRules hpaRules) {
+	spec := &c.result.Spec
+	var window int32
+	if down, found := c.pickPace("scaleDown", downRules); downRules.SelectPolicy == "Disabled" {
+		c.forbidScaleDown(behaviorPath + "scaleDown.selectPolicy")
+	} else if found && (!down.percent || down.amount < 100) {
+		spec.MaxDisruption, window = down.limit(), down.period
+	}
+
+	if up, found := c.pickPace("scaleUp", upRules); upRules.SelectPolicy == "Disabled" {
+		c.note("%sscaleUp.selectPolicy: Disabled has no equivalent; Weir will scale up", behaviorPath)
+	} else if found {
+		if window = cmp.Or(window, up.period); window != up.period {
+			up.amount = int32(min(math.Ceil(float64(up.amount)*float64(window)/float64(up.period)), 99999))
+			c.note("%sscaleUp.policies: restated as %s in %d s, since Weir has one window for both directions", behaviorPath, up.limit(), window)
+		}
+		spec.MaxScaleUp = up.limit()
+	}
+	if window > 0 {
+		spec.DisruptionWindow = seconds(window)
+	}
+}
+
+// pickPace returns the policy that the HPA would follow at the largest size.
+func (c *conversion) pickPace(direction string, rules hpaRules) (pace, bool) {
+	path := behaviorPath + direction + "."
+	leaveOut(c, path, rules.Rest)
+	var paces []pace
+	for i, policy := range rules.Policies {
+		field := fmt.Sprintf("%spolicies[%d]", path, i)
+		p := pace{c.count(field+".value", policy.Value, 0), c.count(field+".periodSeconds", policy.PeriodSeconds, 0), policy.Type == "Percent"}
+		if p.amount == 0 || p.period == 0 || !p.percent && policy.Type != "Pods" {
+			c.fail("%s: expected the type Pods or Percent, and a value and periodSeconds above 0", field)
+			continue
+		}
+		paces = append(paces, p)
+	}
+	if len(paces) == 0 || rules.SelectPolicy == "Disabled" {
+		return pace{}, false
+	}
+	largest := c.result.Spec.MaxReplicas
+	faster := func(a, b pace) int { return cmp.Compare(a.podsPerSecond(largest), b.podsPerSecond(largest)) }
+	picked := slices.MaxFunc(paces, faster)
+	if rules.SelectPolicy == "Min" {
+		picked = slices.MinFunc(paces, faster)
+	}
+	if len(paces) > 1 {
+		c.note("%spolicies: Weir takes one, so it kept %s in %d s, which is the one that applies at %d replicas", path, picked.limit(), picked.period, largest)
+	}
+	return picked, true
+}

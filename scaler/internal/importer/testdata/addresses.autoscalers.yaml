@@ -1,0 +1,69 @@
+apiVersion: weir.dev/v1alpha1
+kind: QueueAutoscaler
+metadata:
+  labels:
+    team: orders
+  name: inline
+  namespace: shop
+spec:
+  idleAfter: 5m0s
+  maxReplicas: 100
+  queues:
+  - name: a-b-c
+  - name: "007"
+  scaleDownDelay: 5m0s
+  scaleTargetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: inline
+  targetMessagesPerWorker: 7
+---
+apiVersion: weir.dev/v1alpha1
+kind: QueueAutoscaler
+metadata:
+  name: from-env
+  namespace: shop
+spec:
+  idleAfter: 5m0s
+  maxReplicas: 100
+  queues:
+  - broker: rabbit-dc36022a
+    name: one
+  - name: two
+  - broker: rabbitmq-3fd5a1eb
+    name: three
+  - name: mail-fifo
+  scaleDownDelay: 5m0s
+  scaleTargetRef:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: worker
+  targetMessagesPerWorker: 5
+---
+apiVersion: weir.dev/v1alpha1
+kind: QueueAutoscaler
+metadata:
+  name: authenticated
+  namespace: staging
+spec:
+  idleAfter: 5m0s
+  maxReplicas: 100
+  queues:
+  - broker: rabbit-83a2ed44
+    name: one
+  - broker: management
+    name: two
+  - broker: rabbitmq-9b7f7a1b
+    name: three
+  - broker: rabbitmq-86f912bd
+    name: four
+  - name: mail
+  - name: local
+  - broker: nats-app
+    name: JOBS/workers
+  scaleDownDelay: 5m0s
+  scaleTargetRef:
+    apiVersion: argoproj.io/v1alpha1
+    kind: Rollout
+    name: worker
+  targetMessagesPerWorker: 5

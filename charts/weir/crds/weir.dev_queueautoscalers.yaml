@@ -498,6 +498,11 @@ spec:
                   jobSeconds:
                     description: JobSeconds is the mean time that one job takes.
                     type: number
+                  latePercent:
+                    description: |-
+                      LatePercent is the share of recent messages that waited longer than
+                      targetWait, as estimated from the readings.
+                    type: number
                   podStartSeconds:
                     description: PodStartSeconds is the time from ordering a pod until
                       it is ready.

@@ -50,4 +50,9 @@ type Learned struct {
 	// ArrivalsPerSecond is the mean arrival rate.
 	// +optional
 	ArrivalsPerSecond *float64 `json:"arrivalsPerSecond,omitempty"`
+
+	// LatePercent is the share of recent messages that waited longer than
+	// targetWait, as estimated from the readings.
+	// +optional
+	LatePercent *float64 `json:"latePercent,omitempty"`
 }

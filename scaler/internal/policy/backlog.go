@@ -7,6 +7,10 @@ import (
 )
 
 const (
+	nothingQueued = "no messages are ready or in flight"
+
+	// rateMemory is the time constant of the arrival rate.
+	rateMemory = 30 * time.Second
 	// rateRecheck is how often a fading arrival rate is looked at again.
 	rateRecheck = 5 * time.Second
 	// shortestLull keeps a tiny idleAfter from voiding the rate between two polls.
@@ -15,10 +19,11 @@ const (
 
 // backlogRule asks for one replica for each targetMessagesPerWorker messages.
 func (r *round) backlogRule() {
-	r.setVelocity(r.arrivalRate(), r.p.jobSeconds)
+	r.d.ArrivalsPerSecond = r.arrivalRate()
+	r.d.VelocityMinimum = r.p.podsFor(r.d.ArrivalsPerSecond.Or(0) * r.p.jobSeconds)
 	backlog, current := r.in.backlog(), int64(r.in.Replicas)
 	if backlog == 0 {
-		r.settle(0, ReasonIdle, "no messages are ready or in flight")
+		r.settle(0, ReasonIdle, nothingQueued)
 		return
 	}
 	want := (backlog-1)/int64(r.p.perWorker) + 1
@@ -32,26 +37,23 @@ func (r *round) backlogRule() {
 // arrivalRate is the rate that the observation gives, or else the counter's.
 func (r *round) arrivalRate() reading.Value[float64] {
 	if perMinute, given := r.in.ArrivalsPerMinute.Get(); given {
-		if r.in.Approximate && r.dormant() {
+		if r.in.Approximate && r.dormant(r.idleAfter()) {
 			return reading.Known(0.0)
 		}
 		return reading.Known(perMinute / 60)
+	}
+	if !r.in.Arrived.IsKnown() {
+		return reading.Value[float64]{}
 	}
 	rate := r.h.arrivals.perSecond(r.now)
 	if rate.Or(0) == 0 {
 		return rate
 	}
-	if r.in.Replicas == 0 && r.in.backlog() == 0 || r.elapsed(r.h.stillSince, max(r.idleAfter(), shortestLull)) {
+	if r.dormant(max(r.idleAfter(), shortestLull)) {
 		return reading.Known(0.0)
 	}
 	if r.p.jobSeconds > 0 {
 		r.recheckIn(rateRecheck)
 	}
 	return rate
-}
-
-// dormant reports whether the workload sleeps or may. Old arrivals then say
-// nothing about what it needs.
-func (r *round) dormant() bool {
-	return r.in.backlog() == 0 && (r.in.Replicas == 0 || r.elapsed(r.h.stillSince, r.idleAfter()))
 }

@@ -3,8 +3,6 @@ package policy
 import (
 	"fmt"
 	"time"
-
-	"github.com/weirscale/weir/shared/reading"
 )
 
 // Decide returns the size that the target should have, and the history to pass
@@ -33,6 +31,7 @@ func Decide(p Policy, past History, in Observation, now time.Time) (Decision, Hi
 		r.limit()
 		r.report()
 	}
+	r.noteLimits()
 	r.d.Message = sentence(r.in.Replicas, r.d.Replicas, r.d.Steps[len(r.d.Steps)-1].Working)
 	return r.d, r.h
 }
@@ -46,8 +45,6 @@ type round struct {
 	d   Decision
 
 	lowest, highest bound
-	// jobSeconds is the job time behind the velocity minimum.
-	jobSeconds float64
 }
 
 // demand is the largest of what the rule, the signals and the fallback ask for.
@@ -66,12 +63,6 @@ func (r *round) demand() {
 	if r.p.fallbackReplicas > 0 && r.elapsed(r.h.blindSince, r.p.fallbackAfter) && r.p.fallbackReplicas >= r.d.Replicas {
 		r.settle(r.p.fallbackReplicas, ReasonFallback, "readings have been missing for %s, so the fallback applies", span(r.p.fallbackAfter))
 	}
-}
-
-// setVelocity sets the velocity minimum: the pods that arrivals keep busy.
-func (r *round) setVelocity(perSecond reading.Value[float64], jobSeconds float64) {
-	r.d.ArrivalsPerSecond, r.jobSeconds = perSecond, jobSeconds
-	r.d.VelocityMinimum = r.p.podsFor(perSecond.Or(0) * jobSeconds)
 }
 
 // settle adds a step. The last one gives the decision its size and its reason.

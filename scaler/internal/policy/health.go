@@ -69,22 +69,24 @@ func (r *round) stalled() bool {
 
 // feedable keeps the rule and its velocity minimum to workers that would get work.
 func (r *round) feedable() {
-	limit := func(replicas int32, reason Reason, format string, args ...any) {
-		if max(r.d.Replicas, r.d.VelocityMinimum) > replicas {
-			r.d.VelocityMinimum = min(r.d.VelocityMinimum, replicas)
-			r.settle(replicas, reason, format, args...)
-		}
-	}
 	if r.in.ConsumerPaused {
 		inFlight := r.in.InFlight.Or(0)
-		limit(min(r.p.podsFor(float64(inFlight)), r.in.Replicas), ReasonConsumerPaused,
+		r.capAt(min(r.p.podsFor(float64(inFlight)), r.in.Replicas), ReasonConsumerPaused,
 			"the consumer is paused, with %s in flight", count(inFlight, "message"))
 	}
 	if most := r.in.MaxInFlight.Or(0); most > 0 {
-		limit(r.p.podsFor(float64(most)), ReasonMaxInFlight, "the broker hands out at most %s at once", count(most, "message"))
+		r.capAt(r.p.podsFor(float64(most)), ReasonMaxInFlight, "the broker hands out at most %s at once", count(most, "message"))
 	}
 	if r.stalled() {
-		limit(r.in.Replicas, ReasonStalled, "workers are idle beside a backlog and complete nothing, so more would not help")
+		r.capAt(r.in.Replicas, ReasonStalled, "workers are idle beside a backlog and complete nothing, so more would not help")
+	}
+}
+
+// capAt lowers demand, and the velocity minimum with it.
+func (r *round) capAt(replicas int32, reason Reason, format string, args ...any) {
+	if max(r.d.Replicas, r.d.VelocityMinimum) > replicas {
+		r.d.VelocityMinimum = min(r.d.VelocityMinimum, replicas)
+		r.settle(replicas, reason, format, args...)
 	}
 }
 
@@ -122,7 +124,7 @@ func (r *round) workersFinding() Finding {
 	switch {
 	case r.in.ConsumerPaused:
 		f.Reason, f.Message = FindingConsumerPaused, "The consumer is paused, so workers would get no messages. Resume it on the broker."
-	case r.elapsed(r.h.health.unreadySince, max(stuckAfter, duration(3*r.h.learner.podStart))):
+	case r.elapsed(r.h.health.unreadySince, max(stuckAfter, duration(3*r.h.learner.starts.seconds))):
 		f.Reason, f.Message = FindingPodsStuck, "Some pods are not becoming ready. They count as ordered and are not ordered again. Check their events for scheduling, quota, image or probe failures."
 	case r.stalled():
 		f.Reason, f.Message = FindingStalled, "Messages are waiting, but workers are idle and complete nothing, so none are added. Check that they are connected to this queue."

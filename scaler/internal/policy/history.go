@@ -75,10 +75,12 @@ func (h *History) observe(p Policy, in Observation, now time.Time) {
 	}
 	track(&h.stillSince, h.trusts(in) && in.backlog() == 0 && in.Delayed.Or(0) == 0, now)
 
-	h.arrivals.observe(growth(h.last, in, h.last.Arrived, in.Arrived), now)
+	h.arrivals.observe(growth(h.last, in, h.last.Arrived, in.Arrived), rateMemory, now)
 	h.health.observe(h.last, in, now)
 	if p.UsesWaitRule() {
-		h.learner.observe(p, h.last, in, now.Sub(h.at).Seconds())
+		h.learner.observe(p, h.last, in, now.Sub(h.at).Seconds(), now)
+	} else {
+		h.learner = learner{}
 	}
 	h.at, h.last = now, in
 	h.last.Signals = nil // The caller may reuse the slice.

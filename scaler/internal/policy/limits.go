@@ -2,9 +2,15 @@ package policy
 
 import "time"
 
-// busyRecheck is how often busy pods are looked at again: they can fall idle
-// without any change in the queues.
-const busyRecheck = 5 * time.Second
+const (
+	// busyRecheck is how often busy pods are looked at again: they can fall idle
+	// without any change in the queues.
+	busyRecheck = 5 * time.Second
+	// waitScaleDownDelay only spaces out writes. What keeps pods under the wait
+	// rule is how long they must be idle.
+	waitScaleDownDelay  = 3 * time.Second
+	shortestRestartHold = 15 * time.Second
+)
 
 // limit takes demand through the holds, the windows, the floors and the maximum.
 func (r *round) limit() {
@@ -74,8 +80,8 @@ func (r *round) nothingToDisrupt() bool {
 
 func (r *round) raiseToFloors() {
 	if r.d.VelocityMinimum > r.d.Replicas {
-		r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "arrivals keep ceil(%s a second × %ss a job / %d at once) busy",
-			number(r.d.ArrivalsPerSecond.Or(0)), number(r.jobSeconds), r.p.Concurrency())
+		r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "%s arrivals a second × %ss a job / %d at once keep that many busy",
+			number(r.d.ArrivalsPerSecond.Or(0)), number(r.jobSeconds()), r.p.Concurrency())
 	}
 	r.raise(r.lowest.replicas, ReasonMinReplicas, "%s is %d", r.lowest.named("minReplicas"), r.lowest.replicas)
 	if age, known := r.in.TemplateAgeSeconds.Get(); known && r.d.Replicas == 0 && duration(age) < r.p.warmUp {
@@ -107,7 +113,23 @@ func (r *round) spareBusyPods(shrinking bool) {
 	}
 }
 
+func (r *round) jobSeconds() float64 {
+	if r.p.UsesWaitRule() {
+		return r.h.learner.jobs.estimate(r.p)
+	}
+	return r.p.jobSeconds
+}
+
+// dormant reports whether the workload sleeps, or has had nothing to do for
+// this long. Old arrivals then say nothing about what it needs.
+func (r *round) dormant(lull time.Duration) bool {
+	return r.in.backlog() == 0 && (r.in.Replicas == 0 || r.elapsed(r.h.stillSince, lull))
+}
+
 func (r *round) idleAfter() time.Duration {
+	if l := &r.h.learner; r.p.UsesWaitRule() && l.caution > 0.5 && l.wakesTooSlowly(r.p) {
+		return r.p.idleAfter.Or(lateIdleAfter)
+	}
 	if r.in.Approximate {
 		return r.p.idleAfter.Or(defaultApproximateIdleAfter)
 	}
@@ -115,7 +137,14 @@ func (r *round) idleAfter() time.Duration {
 }
 
 func (r *round) scaleDownDelay() time.Duration {
+	if r.p.UsesWaitRule() {
+		return r.p.scaleDownDelay.Or(waitScaleDownDelay)
+	}
 	return r.p.scaleDownDelay.Or(defaultScaleDownDelay)
 }
 
-func (r *round) restartHold() time.Duration { return r.scaleDownDelay() }
+// restartHold is the scale-down delay, but the wait rule's own can be too short
+// to measure a rate in.
+func (r *round) restartHold() time.Duration {
+	return r.p.scaleDownDelay.Or(max(r.scaleDownDelay(), shortestRestartHold))
+}

@@ -18,9 +18,11 @@ const (
 	defaultScaleDownDelay       = time.Minute
 	defaultIdleAfter            = time.Minute
 	defaultApproximateIdleAfter = 5 * time.Minute
-	defaultWarmUp               = 2 * time.Minute
-	defaultFallbackAfter        = time.Minute
-	defaultMaxBusyWait          = time.Hour
+	// lateIdleAfter is the default while waking up is what makes messages late.
+	lateIdleAfter        = 5 * time.Minute
+	defaultWarmUp        = 2 * time.Minute
+	defaultFallbackAfter = time.Minute
+	defaultMaxBusyWait   = time.Hour
 )
 
 // Policy is a valid spec with its defaults applied. Make one with New.

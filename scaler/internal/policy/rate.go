@@ -8,10 +8,8 @@ import (
 )
 
 const (
-	// rateMemory is the time constant of the arrival rate.
-	rateMemory = 30 * time.Second
-	// rateExpiry is the silence after which the rate is exactly zero.
-	rateExpiry = 5 * rateMemory
+	// rateExpiry is how many time constants of silence make a rate exactly zero.
+	rateExpiry = 5
 	// slowestPoll is the longest that a counter is taken to lag.
 	slowestPoll = time.Minute
 )
@@ -22,13 +20,21 @@ const (
 type rateMeter struct {
 	events, seconds float64
 	movedAt         time.Time
-	gap             time.Duration
+	gap, memory     time.Duration
+	// patience is the least silence that means no events, rather than no reading.
+	patience time.Duration
 }
 
-func (m *rateMeter) observe(grown reading.Value[float64], now time.Time) {
+// observe takes in the counter's growth. Where that is unknown, the time since
+// the last move is left out. memory is the time constant.
+func (m *rateMeter) observe(grown reading.Value[float64], memory time.Duration, now time.Time) {
+	m.memory = memory
 	events, known := grown.Get()
 	if !known {
-		*m = rateMeter{movedAt: now}
+		if now.Sub(m.movedAt) > m.gap+memory {
+			m.events, m.seconds = 0, 0
+		}
+		m.movedAt = now
 		return
 	}
 	if events == 0 {
@@ -47,22 +53,22 @@ func (m *rateMeter) add(events float64, span time.Duration) {
 		m.events += events
 		return
 	}
-	faded := -math.Expm1(-span.Seconds() / rateMemory.Seconds())
-	weight := faded * rateMemory.Seconds()
+	faded := -math.Expm1(-span.Seconds() / m.memory.Seconds())
+	weight := faded * m.memory.Seconds()
 	m.events = m.events*(1-faded) + events*weight/span.Seconds()
 	m.seconds = m.seconds*(1-faded) + weight
 }
 
 // perSecond is unknown until the counter has been watched for some time.
 func (m rateMeter) perSecond(now time.Time) reading.Value[float64] {
-	silence := now.Sub(m.movedAt)
-	if silence >= rateExpiry {
+	silence := now.Sub(m.movedAt) - max(m.gap, m.patience)
+	if silence >= rateExpiry*m.memory {
 		return reading.Known(0.0)
 	}
-	m.add(0, silence-m.gap)
+	m.add(0, silence)
 	if m.seconds == 0 {
 		return reading.Value[float64]{}
 	}
 	// A burst in the first instant is not a rate.
-	return reading.Known(m.events / max(m.seconds, 0.9))
+	return reading.Known(max(m.events, 0) / max(m.seconds, 0.9))
 }

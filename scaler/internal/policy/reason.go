@@ -8,9 +8,9 @@ const (
 	ReasonNoReading      Reason = "NoReading"
 	ReasonBacklog        Reason = "Backlog"
 	ReasonTolerance      Reason = "WithinTolerance"
-	ReasonLoad           Reason = "Load"
 	ReasonWaitTarget     Reason = "WaitTarget"
 	ReasonRecentDemand   Reason = "RecentDemand"
+	ReasonReserve        Reason = "Reserve"
 	ReasonIdle           Reason = "Idle"
 	ReasonSaturated      Reason = "ThroughputLimit"
 	ReasonStalled        Reason = "Stalled"
@@ -50,6 +50,7 @@ const (
 	FindingMaxReplicas   = string(ReasonMaxReplicas)
 	FindingMaxScaleUp    = string(ReasonMaxScaleUp)
 	FindingSlowColdStart = "SlowStartFromZero"
+	FindingPrefetch      = "Prefetch"
 	FindingLate          = "MessagesLate"
 
 	FindingMaxBusyWait = "MaxBusyWaitExceeded"

@@ -32,7 +32,7 @@ func (h History) Record(p Policy, now time.Time) v1alpha1.Record {
 		record.BlockedSince = wholeSecond(h.blockedSince)
 	}
 	if p.UsesWaitRule() {
-		record.Learned = h.learner.record()
+		record.Learned = h.learner.record(now)
 	}
 	return record
 }
@@ -43,7 +43,7 @@ func wholeSecond(t time.Time) *metav1.Time { return new(metav1.NewTime(t.Truncat
 // Restore returns the history to start from after a restart or a change of
 // leader. Nothing is removed until fresh readings span the scale-down delay.
 func Restore(record v1alpha1.Record, now time.Time) History {
-	h := History{restarted: true, learner: restoreLearner(record.Learned)}
+	h := History{restarted: true, learner: restoreLearner(record.Learned, now)}
 	// The last leader's clock may have run ahead.
 	past := func(t time.Time) time.Time { return now.Add(-max(now.Sub(t), 0)) }
 	if !record.LastScaleTime.IsZero() {
@@ -64,7 +64,8 @@ func LearnedDiffers(a, b *v1alpha1.Learned) bool {
 	x, y := valueOr(a, v1alpha1.Learned{}), valueOr(b, v1alpha1.Learned{})
 	return apart(x.JobSeconds, y.JobSeconds, 1.5, 0.005) ||
 		apart(x.PodStartSeconds, y.PodStartSeconds, 1.5, 2) ||
-		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2)
+		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2) ||
+		apart(x.LatePercent, y.LatePercent, 1.5, 3)
 }
 
 // apart reports whether one value exceeds the other by a factor, plus slack for
@@ -83,4 +84,52 @@ func rounded(x float64) *float64 {
 		return nil
 	}
 	return &short
+}
+
+func (l *learner) record(now time.Time) *v1alpha1.Learned {
+	var learned v1alpha1.Learned
+	if l.jobs.measured {
+		learned.JobSeconds = rounded(l.jobs.settled.perJob())
+	}
+	if l.starts.measured {
+		learned.PodStartSeconds = rounded(l.starts.seconds)
+	}
+	if rate, known := l.shown.perSecond(now).Get(); known && l.shown.seconds >= 10 {
+		if l.resting {
+			rate = 0
+		}
+		learned.ArrivalsPerSecond = rounded(rate)
+	}
+	if share, known := l.lasting.share().Get(); known {
+		learned.LatePercent = rounded(math.Round(1000*share) / 10)
+	}
+	if learned == (v1alpha1.Learned{}) {
+		return nil
+	}
+	return &learned
+}
+
+// restoreLearner gives stored values a small weight, so that fresh readings
+// soon outweigh them.
+func restoreLearner(learned *v1alpha1.Learned, now time.Time) learner {
+	var l learner
+	if learned == nil {
+		return l
+	}
+	usable := func(value *float64) bool { return value != nil && isAmount(*value) && *value <= year.Seconds() }
+	if usable(learned.JobSeconds) {
+		l.jobs = jobTimer{settled: work{seconds: 20 * *learned.JobSeconds, jobs: 20}, measured: true}
+	}
+	if usable(learned.PodStartSeconds) {
+		l.starts = podTimer{seconds: *learned.PodStartSeconds, measured: true}
+	}
+	if usable(learned.ArrivalsPerSecond) {
+		l.shown = rateMeter{events: 60 * *learned.ArrivalsPerSecond, seconds: 60, movedAt: now, memory: shownRateMemory}
+		l.peakRate = *learned.ArrivalsPerSecond
+	}
+	if usable(learned.LatePercent) {
+		l.lasting.served = max(10*l.shown.events, 2*fewMessages)
+		l.lasting.late = l.lasting.served * min(*learned.LatePercent/100, 1)
+	}
+	return l
 }

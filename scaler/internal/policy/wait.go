@@ -1,61 +1,148 @@
 package policy
 
 import (
-	"cmp"
+	"math"
+	"time"
 
-	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/shared/reading"
 )
 
-// learner measures the job time by Little's law.
-type learner struct {
-	busySeconds, completions float64
-	podStart                 float64
-}
-
-func (l *learner) observe(p Policy, last, in Observation, seconds float64) {
-	if completed, known := growth(last, in, last.Completed, in.Completed).Get(); known {
-		slots := float64(last.readyPods()) * float64(p.Concurrency())
-		l.busySeconds += min(float64(last.InFlight.Or(0)), slots) * seconds
-		l.completions += completed
-	}
-}
-
-func (l learner) jobSeconds() float64 { return l.busySeconds / max(l.completions, 1) }
-
-func (l learner) record() *v1alpha1.Learned {
-	if l.completions == 0 {
-		return nil
-	}
-	return &v1alpha1.Learned{JobSeconds: rounded(l.jobSeconds())}
-}
-
-func restoreLearner(learned *v1alpha1.Learned) learner {
-	if learned == nil || learned.JobSeconds == nil {
-		return learner{}
-	}
-	return learner{busySeconds: *learned.JobSeconds, completions: 1}
-}
-
-// waitRule asks for the workers that arrivals keep busy, plus those that start
-// the waiting messages within targetWait.
+// waitRule asks for the most of three sizes: what arrivals keep busy, what has
+// had work lately, and what the waiting messages need to start in time.
 func (r *round) waitRule() {
-	job := cmp.Or(r.h.learner.jobSeconds(), r.p.jobSeconds, 1)
-	r.setVelocity(r.arrivalRate(), job)
-	if r.d.VelocityMinimum > 0 {
-		r.recheckIn(rateRecheck)
+	l := &r.h.learner
+	job := l.jobs.estimate(r.p)
+	if l.waiting.length > 0 {
+		r.d.WaitSeconds = reading.Known(r.in.OldestAgeSeconds.Or(l.oldestWait()))
 	}
-	if r.in.backlog() == 0 {
-		r.settle(0, ReasonIdle, "no messages are ready or in flight")
+	if l.resting = r.dormant(max(r.idleAfter(), duration(2*l.poll))); l.resting {
+		r.d.ArrivalsPerSecond = reading.Known(0.0)
+		r.settle(0, ReasonIdle, nothingQueued)
 		return
 	}
-	load, waiting := r.d.ArrivalsPerSecond.Or(0)*job, float64(r.in.Ready.Or(0))
-	r.settle(max(1, r.p.podsFor(load+waiting*min(1, job/r.p.targetWait.Seconds()))), ReasonWaitTarget,
-		"%s busy with arrivals + %s waiting × %ss a job / %s", number(load), number(waiting), number(job), span(r.p.targetWait))
+	r.recheckIn(min(max(r.p.targetWait/30, 250*time.Millisecond), 5*time.Second))
+
+	fast, slow := l.fast.perSecond(r.now), l.slow.perSecond(r.now)
+	if perMinute, given := r.in.ArrivalsPerMinute.Get(); given && !r.in.Approximate && !r.in.Arrived.IsKnown() {
+		fast = reading.Known(perMinute / 60)
+		slow = fast
+	}
+	r.carryLoad(fast, slow, job)
+	r.keepRecentDemand(job)
+	r.meetDeadlines(job, fast.Or(0))
+	if r.in.backlog() > 0 {
+		r.raise(1, ReasonWaitTarget, "a worker is needed for %s", count(r.in.backlog(), "message"))
+	}
+	if limit := r.p.podsFor(l.ceiling.slots); limit > 0 {
+		r.capAt(limit, ReasonSaturated, "throughput has stayed near %s a second since %s jobs ran at once",
+			number(l.ceiling.base.perSecond), number(l.ceiling.base.slots))
+	}
 }
 
-func (r *round) waitFinding() Finding {
-	if r.took(ReasonMaxReplicas) {
-		return Finding{Condition: v1alpha1.ConditionWaitTargetMet, Reason: FindingMaxReplicas, Message: "Keeping targetWait needs more replicas. Raise maxReplicas."}
+// carryLoad sets the velocity minimum. It takes the lower of two rates, because
+// a burst is not yet a load and arrivals that have stopped are one no longer.
+// It rounds down, because the queue can absorb a part of a pod.
+func (r *round) carryLoad(fast, slow reading.Value[float64], job float64) {
+	rate := min(fast.Or(0), slow.Or(0))
+	if slow.IsKnown() {
+		r.d.ArrivalsPerSecond = reading.Known(rate)
 	}
-	return Finding{Condition: v1alpha1.ConditionWaitTargetMet, OK: true, Reason: FindingOnTarget, Message: "No limit keeps the workload from meeting targetWait."}
+	r.d.VelocityMinimum = roundUp(math.Floor(rate*job/float64(r.p.Concurrency()) + 1e-9))
+	r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "arrivals keep floor(%s a second × %ss a job / %d at once) busy",
+		number(rate), number(job), r.p.Concurrency())
+}
+
+// keepRecentDemand never adds. A busy pod wastes nothing, and an idle one is
+// cheaper than a new one until it has idled for about as long as a start takes.
+func (r *round) keepRecentDemand(job float64) {
+	l, current := &r.h.learner, r.in.Replicas
+	spare := int32(min(l.spare/float64(r.p.Concurrency())+spareRounding, float64(current)))
+	r.raise(current-spare, ReasonRecentDemand, "on average %d of %s went without work over the last %s",
+		spare, count(current, "replica"), span(duration(l.hold(r.p))))
+	peak := l.peakRate * job
+	r.raise(min(current, r.p.podsFor(l.caution*peak-0.5)), ReasonReserve,
+		"messages have been late, so %.0f%% of the recent peak of %s running jobs is kept ready", 100*l.caution, number(peak))
+}
+
+// deadline is some messages that must start within some seconds.
+type deadline struct {
+	messages, within float64
+	// covered is how many of them the pods that are ready or ordered will start,
+	// and perSlot how many each further slot would.
+	covered, perSlot float64
+	// slots is how many more it takes or, if negative, how many fewer would do.
+	slots float64
+}
+
+// supply is what the workload can start, and when.
+type supply struct {
+	job, podStart float64
+	// ready slots work now, and free ones among them take a message at once.
+	ready, free float64
+	// bonus is jobs done since the reading was taken, less those left to chance.
+	bonus float64
+	// ordered slots start working after delay seconds, on average.
+	ordered, delay float64
+}
+
+func (r *round) supply(job float64) supply {
+	l, perPod := &r.h.learner, float64(r.p.Concurrency())
+	s := supply{job: job, podStart: l.podStart(r.p), ready: float64(r.in.readyPods()) * perPod}
+	s.free = max(s.ready-l.busy, 0)
+	// Jobs end at random, and a shortfall within one pod start cannot be made up for.
+	s.bonus = s.ready*l.staleness()/job - l.caution*math.Sqrt((s.ready-s.free)*s.podStart/job)
+	if unready := float64(r.in.Replicas - r.in.readyPods()); unready > 0 {
+		s.ordered, s.delay = unready*perPod, s.podStart
+		for _, pods := range l.starts.ordered.all() {
+			s.delay -= min(l.clock-pods.at, s.podStart) * pods.size / unready
+		}
+	}
+	return s
+}
+
+// against measures the supply against a deadline that is a pod start away or more.
+func (s supply) against(messages, within float64) deadline {
+	d := deadline{messages: messages, within: within, perSlot: 1 + (within-s.podStart)/s.job}
+	d.covered = s.free + max(s.ready*within/s.job+s.bonus, 0) + s.ordered*(1+(within-s.delay)/s.job)
+	if d.slots = (messages - d.covered) / d.perSlot; d.slots < 0 {
+		d.slots = (messages - d.covered) / (1 + within/s.job)
+	}
+	return d
+}
+
+// meetDeadlines sizes the workload for the tightest deadline in the queue.
+func (r *round) meetDeadlines(job, arrivalsPerSecond float64) {
+	l, s := &r.h.learner, r.supply(job)
+	aim := max(r.p.targetWait.Seconds()*(aimShare-aimTightening*l.caution)-l.poll, 0)
+	// A pod is not worth starting for much less work than its start costs, so
+	// a message that is due sooner than this counts as due then.
+	soonest := s.podStart + max(leastWork*s.podStart-job, 0)
+
+	// If pods start too slowly to wait for messages, those to come count too.
+	horizon := max(aim, soonest)
+	tightest := s.against(l.waiting.total()+arrivalsPerSecond*(horizon-aim+l.staleness()), horizon)
+	ahead := 0.0
+	for _, c := range l.waiting.all() {
+		ahead += c.size
+		if d := s.against(ahead, max(c.at+aim-l.clock, soonest)); d.slots > tightest.slots {
+			tightest = d
+		}
+	}
+	if tightest.messages == 0 {
+		return
+	}
+	more := tightest.slots
+	// New pods cannot take what others have prefetched.
+	if unclaimed := float64(r.in.Ready.Or(0)) + arrivalsPerSecond*horizon; more > 0 {
+		more = min(more, max(unclaimed-s.ordered, 0))
+	}
+	if more > 0 && l.awaitsOverduePods(s.podStart) {
+		r.raise(r.in.Replicas, ReasonWaitTarget, "the pods for the waiting messages are ordered, and not ready yet")
+		return
+	}
+	perPod := float64(r.p.Concurrency())
+	r.raise(roundUp(float64(r.in.Replicas)+more/perPod), ReasonWaitTarget,
+		"%s must start within %s; %s will start %s, and each new one %s (%ss a job, %ss to start a pod)",
+		count(roundUp(tightest.messages), "message"), span(duration(tightest.within)), count(r.in.Replicas, "replica"),
+		number(tightest.covered), number(tightest.perSlot*perPod), number(job), number(s.podStart))
 }

@@ -1,0 +1,184 @@
+package policy
+
+import (
+	"testing"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+const (
+	tenEach = "targetMessagesPerWorker: 10, maxReplicas: 100"
+	// prompt takes the delays out of the way.
+	prompt = tenEach + ", scaleDownDelay: 0s, idleAfter: 0s"
+
+	workers = v1alpha1.ConditionWorkersHealthy
+)
+
+func TestBacklogRule(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec, in string
+		want     int32
+		why      Reason
+	}{
+		"in flight counts":           {"", "replicas: 1, ready: 28, inFlight: 3", 4, ReasonBacklog},
+		"from zero in one step":      {"", "replicas: 0, ready: 700", 70, ReasonBacklog},
+		"to zero in one step":        {"", "replicas: 70, ready: 0, inFlight: 0", 0, ReasonIdle},
+		"10% more is tolerated":      {"", "replicas: 20, ready: 220", 20, ReasonTolerance},
+		"10% fewer is tolerated":     {"", "replicas: 20, ready: 171", 20, ReasonTolerance},
+		"over 10% is not":            {"", "replicas: 20, ready: 221", 23, ReasonBacklog},
+		"a share is rounded up":      {"maxDisruption: 10%", "replicas: 31, ready: 1", 27, ReasonMaxDisruption},
+		"all idle waives it":         {"maxDisruption: 1", "replicas: 9, ready: 0, idleWorkers: 9", 0, ReasonIdle},
+		"one busy does not":          {"maxDisruption: 1", "replicas: 9, ready: 0, idleWorkers: 7", 8, ReasonMaxDisruption},
+		"nor do arrivals":            {"maxDisruption: 1, secondsToProcessOneJob: 1", "replicas: 9, ready: 0, idleWorkers: 9, arrivalsPerMinute: 6", 8, ReasonMaxDisruption},
+		"velocity over concurrency":  {"secondsToProcessOneJob: 3, concurrency: 4", "replicas: 1, ready: 0, arrivalsPerMinute: 600", 8, ReasonVelocityMinimum},
+		"velocity is exact":          {"secondsToProcessOneJob: 0.07", "replicas: 1, ready: 0, arrivalsPerMinute: 6000", 7, ReasonVelocityMinimum},
+		"maximum beats velocity":     {"secondsToProcessOneJob: 60", "replicas: 1, ready: 0, arrivalsPerMinute: 600", 100, ReasonMaxReplicas},
+		"minimum beats maxScaleUp":   {"minReplicas: 5, maxScaleUp: 1", "replicas: 0, ready: 0", 5, ReasonMinReplicas},
+		"maximum beats the window":   {"maxDisruption: 0", "replicas: 300, ready: 0", 100, ReasonMaxReplicas},
+		"unknown is not empty":       {"", "replicas: 7", 7, ReasonNoReading},
+		"nor is a negative count":    {"", "replicas: 7, ready: -1", 7, ReasonNoReading},
+		"a partial sum cannot lower": {"", "replicas: 7, ready: 0, partial: true", 7, ReasonPartialReading},
+		"a partial sum can add":      {"", "replicas: 7, ready: 90, partial: true", 9, ReasonBacklog},
+		"pinned beats everything":    {"pausedReplicas: 0, minReplicas: 2", "replicas: 7, ready: 900, removable: 0", 0, ReasonPinned},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, prompt+", "+c.spec).see(0, "%s", c.in).want(c.want, c.why)
+		})
+	}
+}
+
+func TestMessageShowsTheArithmetic(t *testing.T) {
+	got := play(t, tenEach).see(0, "replicas: 1, ready: 32, inFlight: 3").last.Message
+	if want := "Up from 1 to 4 replicas: ceil((32 ready + 3 in flight) / 10 a worker)."; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestVelocityHoldsAFleetThatKeepsUp(t *testing.T) {
+	tl := play(t, tenEach+", secondsToProcessOneJob: 0.01").see(0, "replicas: 20, ready: 0, inFlight: 0, arrivalsPerMinute: 120000")
+	for second := 5; second <= 300; second += 5 {
+		tl.see(float64(second), "arrived: %d, completed: %[1]d", 2000*second)
+		if second == 10 {
+			tl.see(10, "arrivalsPerMinute: null")
+		}
+		tl.want(20, ReasonVelocityMinimum)
+	}
+	tl.see(305, "arrived: 0, completed: 0").want(20, ReasonVelocityMinimum) // A counter reset.
+	tl.until(500).want(0, ReasonIdle).atRest()
+}
+
+func TestTheSameReadingGivesTheSameAnswer(t *testing.T) {
+	tl := play(t, "targetMessagesPerWorker: 1, maxReplicas: 9").see(0, "replicas: 1, ready: 0, inFlight: 1").want(1, ReasonBacklog)
+	for second := range 20 {
+		tl.see(float64(1+second), "ready: 1").want(2, ReasonBacklog)
+	}
+}
+
+func TestARollingUpdateChangesNothing(t *testing.T) {
+	tl := play(t, prompt)
+	tl.slowPods = true
+	tl.see(0, "replicas: 10, readyReplicas: 10, ready: 90, inFlight: 10").see(5, "readyReplicas: 11").want(10, ReasonBacklog)
+}
+
+// Both rules share what follows.
+func bothRules(t *testing.T, limits string, test func(*timeline)) {
+	t.Helper()
+	for name, rule := range map[string]string{"backlog": "targetMessagesPerWorker: 10", "wait": "targetWait: 30s"} {
+		t.Run(name, func(t *testing.T) { test(play(t, rule+", maxReplicas: 100, "+limits)) })
+	}
+}
+
+func TestPendingPodsAreNotOrderedAgain(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.slowPods = true
+		ordered := tl.see(0, "replicas: 0, readyReplicas: 0, ready: 300, inFlight: 0, arrived: 300, completed: 0").last.Replicas
+		tl.until(119).want(ordered, "").finds(workers, FindingWorking)
+		tl.until(900).want(ordered, "").finds(workers, FindingPodsStuck)
+	})
+}
+
+func TestAJobThatOutlastsIdleAfterKeepsItsPod(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 1").until(3600).want(1, "")
+		tl.see(3600, "inFlight: 0").until(3659).want(1, "").until(3660).want(0, ReasonIdle).atRest()
+	})
+}
+
+func TestDelayedMessagesKeepTheLastPod(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, delayed: 1").until(3600).want(1, ReasonIdleAfter)
+	})
+}
+
+func TestMovingCountersResetTheIdleClock(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, arrived: 0, completed: 0").see(50, "arrived: 1, completed: 1")
+		tl.until(109).want(1, "").until(110).want(0, ReasonIdle).atRest()
+	})
+}
+
+func TestAnOutageResetsTheIdleClock(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 0").see(50, "ready: null").until(500).want(1, ReasonNoReading)
+		tl.see(500, "ready: 0").until(559).want(1, "").until(560).want(0, ReasonIdle)
+	})
+}
+
+func TestALostInFlightCountRemovesNothing(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 5, ready: 0, inFlight: 50").see(1, "inFlight: null").until(900)
+		if tl.last.Replicas < 5 {
+			tl.t.Fatal(tl.last.Message)
+		}
+	})
+}
+
+func TestLateRatesNeitherWakeNorKeepAwake(t *testing.T) {
+	bothRules(t, "secondsToProcessOneJob: 1", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, approximate: true, arrivalsPerMinute: 60").until(299).want(1, "")
+		tl.until(300).want(0, ReasonIdle).see(400, "arrivalsPerMinute: 6000").want(0, ReasonIdle).atRest()
+	})
+}
+
+func TestStalledWorkDoesNotRunToTheMaximum(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 2, ready: 0, inFlight: 0, arrived: 0, completed: 0")
+		var stalledAt int32
+		for second := 1; second <= 900; second++ {
+			if tl.see(float64(second), "ready: %d, arrived: %[1]d", 2*second); second == 31 {
+				stalledAt = tl.last.Replicas
+			}
+		}
+		tl.want(stalledAt, ReasonStalled).finds(workers, FindingStalled)
+		if stalledAt > 10 {
+			tl.t.Errorf("grew to %d before the stall was noticed", stalledAt)
+		}
+		if tl.see(901, "inFlight: %d, completed: 5", stalledAt).last.Replicas <= stalledAt {
+			tl.t.Errorf("after the stall: %s", tl.last.Message)
+		}
+	})
+}
+
+func TestNoMoreWorkersThanCanBeFed(t *testing.T) {
+	bothRules(t, "secondsToProcessOneJob: 5", func(tl *timeline) {
+		tl.see(0, "replicas: 0, ready: 900, inFlight: 0, arrivalsPerMinute: 600, consumerPaused: true")
+		tl.want(0, ReasonConsumerPaused).finds(workers, FindingConsumerPaused)
+		tl.see(10, "consumerPaused: false, maxInFlight: 2, inFlight: 2").want(2, ReasonMaxInFlight)
+		tl.until(70).finds(workers, FindingMaxInFlight)
+	})
+}
+
+func TestAFindingDoesNotFlap(t *testing.T) {
+	tl := play(t, prompt).see(0, "replicas: 2, inFlight: 2, maxInFlight: 2")
+	for second := 0.0; second < 300; second += 10 {
+		tl.see(second, "ready: 90").see(second+5, "ready: 0").finds(workers, FindingMaxInFlight)
+	}
+	tl.until(360).finds(workers, FindingWorking).atRest()
+}
+
+func TestThroughputKnown(t *testing.T) {
+	const condition = v1alpha1.ConditionThroughputKnown
+	tl := play(t, tenEach).see(0, "replicas: 1").finds(condition, "")
+	tl.see(1, "ready: 0").finds(condition, FindingNoCounters).see(2, "arrived: 0, completed: 0").finds(condition, FindingCounters)
+	tl.see(3, "arrived: null").until(62).finds(condition, FindingCounters).until(63).finds(condition, FindingNoCounters)
+}

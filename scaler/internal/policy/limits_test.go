@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+func TestScaleDownDelayFollowsAnyScaling(t *testing.T) {
+	tl := play(t, tenEach).see(0, "replicas: 0, ready: 90, inFlight: 1").want(10, ReasonBacklog)
+	tl.see(30, "ready: 20").want(10, ReasonScaleDownDelay).until(60).want(3, ReasonBacklog)
+	tl.see(200, "replicas: 8").want(8, ReasonScaleDownDelay) // Another writer.
+	tl.until(259).want(8, "").until(260).want(3, ReasonBacklog).atRest()
+}
+
+func TestMaxDisruptionHoldsForTheWindowAndAcrossARestart(t *testing.T) {
+	tl := play(t, prompt+", maxDisruption: 10%").see(0, "replicas: 50, ready: 0, inFlight: 1").want(45, ReasonMaxDisruption)
+	for tick := range 100 {
+		tl.see(float64(tick)/10, "").want(45, ReasonMaxDisruption)
+	}
+	tl.restart().until(29.9).want(45, ReasonMaxDisruption).until(30).want(40, ReasonMaxDisruption).until(60).want(36, "")
+}
+
+func TestMaxScaleUp(t *testing.T) {
+	tl := play(t, prompt+", maxScaleUp: 100%").see(0, "replicas: 0, ready: 900, inFlight: 1").want(1, ReasonMaxScaleUp)
+	tl.until(29).want(1, "").until(30).want(2, "").restart().want(2, "").until(90).want(8, ReasonMaxScaleUp)
+}
+
+func TestARestartRemovesNothingUntilReadingsSpanTheDelay(t *testing.T) {
+	tl := play(t, tenEach).see(0, "replicas: 9").restart().see(100, "ready: 0, inFlight: 1").want(9, ReasonRestartHold)
+	tl.see(150, "ready: null").see(155, "ready: 0").until(214).want(9, ReasonRestartHold).until(215).want(1, ReasonBacklog)
+}
+
+func TestADryRunUsesUpNoLimit(t *testing.T) {
+	tl := play(t, tenEach+", maxDisruption: 2")
+	tl.dryRun = true
+	for second := range 5 {
+		tl.see(float64(second), "replicas: 9, ready: 0, inFlight: 1").want(7, ReasonMaxDisruption)
+	}
+}
+
+func TestAnAnnouncedChangeIsRecordedAndCountsOnce(t *testing.T) {
+	tl := play(t, prompt+", maxDisruption: 4")
+	tl.dryRun = true
+	tl.see(0, "replicas: 9, ready: 59, inFlight: 1").want(6, ReasonBacklog)
+	tl.history = tl.history.Scaled(9, 6, tl.now)
+	if changes := tl.history.Record(tl.policy, tl.now).RecentChanges; len(changes) != 1 || changes[0].To != 6 {
+		t.Fatalf("recorded %+v", changes)
+	}
+	tl.see(1, "").want(6, ReasonBacklog) // The write failed, and may be tried again.
+	tl.history = tl.history.Scaled(9, 6, tl.now)
+	tl.see(2, "replicas: 6, ready: 0").want(5, ReasonMaxDisruption)
+}
+
+func TestFallbackWaitsAndThenIsSteady(t *testing.T) {
+	bothRules(t, "fallback: {replicas: 6}", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 1").see(5, "ready: null").see(10, "ready: 0").want(1, "")
+		tl.see(20, "ready: null").until(79).want(1, ReasonNoReading).until(80).want(6, ReasonFallback)
+		tl.until(9000).want(6, ReasonFallback).see(9000, "replicas: 8").want(8, ReasonNoReading).atRest()
+	})
+}
+
+func TestEachReleaseGetsToRunOnce(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 0, templateAgeSeconds: 0").want(1, ReasonWarmUp) // The queue does not exist yet.
+		tl.see(10, "ready: 0, inFlight: 0").until(119).want(1, ReasonWarmUp).until(120).want(0, ReasonIdle)
+		tl.see(900, "templateAgeSeconds: 0").want(1, ReasonWarmUp).until(1020).want(0, ReasonIdle).atRest()
+	})
+}
+
+func TestPauseEndsAtTheLastSetting(t *testing.T) {
+	tl := play(t, prompt+", paused: true").see(0, "replicas: 3, ready: 79, inFlight: 1").want(3, ReasonPaused)
+	tl.edit(prompt+", pausedReplicas: 1").want(1, ReasonPinned).edit(prompt).want(8, ReasonBacklog)
+	tl.edit(prompt+", paused: true").see(1, "ready: 0").want(8, ReasonPaused).atRest()
+}
+
+func TestBusyPodsHoldAScaleDownForAtMostMaxBusyWait(t *testing.T) {
+	const protected = v1alpha1.ConditionBusyPodsProtected
+	tl := play(t, tenEach+", maxBusyWait: 10m").see(0, "replicas: 5, ready: 0, inFlight: 5, removable: 0").want(5, ReasonBusyPods)
+	tl.see(100, "removable: 1").want(4, ReasonBusyPods).see(100, "removable: 0").until(300).restart()
+	tl.until(599).want(4, ReasonBusyPods).finds(protected, "")
+	tl.until(600).want(1, ReasonBacklog).finds(protected, FindingMaxBusyWait).until(660).finds(protected, "").atRest()
+}
+
+func TestDemandRestartsTheBusyClockAndTheMaximumBeatsIt(t *testing.T) {
+	tl := play(t, tenEach+", maxBusyWait: 10m").see(0, "replicas: 5, ready: 0, inFlight: 5, removable: 0")
+	tl.see(500, "ready: 45").see(510, "ready: 0").until(1100).want(5, ReasonBusyPods)
+	tl.edit("targetMessagesPerWorker: 10, maxReplicas: 2").want(2, ReasonMaxReplicas)
+}
+
+func TestSignals(t *testing.T) {
+	const spec = prompt + ", signals: [{query: a, setpoint: 10}, {query: b, setpoint: 10, slope: -0.5}]"
+	for signals, want := range map[string]int32{
+		"[20, 1000]":   20, // One can scale out.
+		"[1, 2.5]":     20,
+		"[5, 1000]":    5, // All agree to scale in.
+		"[1, 10]":      10,
+		"[1, null]":    10, // No data proposes no change.
+		"[1]":          10,
+		"[-1, 1000]":   10,
+		"[null, 0]":    100,
+		"[1e300, 1e9]": 100,
+	} {
+		play(t, spec).see(0, "replicas: 10, ready: 0, inFlight: 1, signals: %s", signals).want(want, "")
+	}
+	play(t, spec).see(0, "replicas: 10, ready: 79, inFlight: 1, signals: [1, 1000]").want(8, ReasonBacklog)
+	play(t, spec).see(0, "replicas: 10, signals: [1, 1000]").want(10, ReasonNoReading)
+}
+
+func TestASignalDoesNotCompoundBeforeItCanRespond(t *testing.T) {
+	tl := play(t, prompt+", signals: [{query: a, setpoint: 10}]").see(0, "replicas: 4, ready: 0, signals: [20]").want(8, ReasonSignal)
+	tl.see(15, "signals: [19]").want(8, ReasonSignal).see(29, "signals: [15]").want(8, "").until(30).want(12, ReasonSignal)
+}
+
+func TestSchedules(t *testing.T) {
+	const (
+		office = `{start: "0 8 * * 1-5", end: "0 18 * * *", timeZone: Europe/Berlin, minReplicas: 5}`
+		lunch  = `{start: "0 12 * * *", end: "0 13 * * *", timeZone: Europe/Berlin, minReplicas: 7}`
+		freeze = `{start: "30 11 * * 2", end: "0 15 * * 2", maxReplicas: 2}`
+		// New York skips 02:00 to 03:00 on 8 March 2026, and repeats 01:00 to 02:00 on 1 November.
+		skipped  = `{start: "30 2 * * *", end: "0 4 * * *", timeZone: America/New_York, minReplicas: 5}`
+		repeated = `{start: "15 1 * * *", end: "45 1 * * *", timeZone: America/New_York, minReplicas: 5}`
+		leap     = `{start: "0 0 29 2 *", end: "0 0 1 1 *", minReplicas: 5}`
+	)
+	type size struct {
+		utc  string
+		want int32
+	}
+	for schedules, sizes := range map[string][]size{
+		office: {
+			{"2026-01-05 06:59", 0}, {"2026-01-05 07:00", 5}, {"2026-01-05 16:59", 5}, {"2026-01-05 17:00", 0},
+			{"2026-01-10 10:00", 0}, {"2026-03-30 05:59", 0}, {"2026-03-30 06:00", 5},
+		},
+		office + "," + lunch + "," + freeze: {{"2026-01-05 11:00", 7}, {"2026-01-05 12:00", 5}, {"2026-01-06 11:30", 2}, {"2026-01-06 15:00", 5}},
+		skipped:                             {{"2026-03-08 06:59", 0}, {"2026-03-08 07:00", 5}, {"2026-03-08 08:00", 0}},
+		repeated:                            {{"2026-11-01 05:15", 5}, {"2026-11-01 05:45", 0}, {"2026-11-01 06:20", 0}, {"2026-11-02 06:15", 5}},
+		leap:                                {{"2028-02-28 23:59", 0}, {"2028-12-31 23:59", 5}, {"2029-01-01 00:00", 0}},
+	} {
+		spec := prompt + ", schedules: [" + schedules + "]"
+		running := play(t, spec).see(0, "replicas: 0, ready: 0")
+		for _, s := range sizes {
+			at, err := time.Parse("2006-01-02 15:04", s.utc)
+			if err != nil {
+				t.Fatal(err)
+			}
+			running.until(at.Sub(epoch).Seconds()).want(s.want, "")
+			play(t, spec).see(at.Sub(epoch).Seconds(), "replicas: 0, ready: 0").want(s.want, "")
+		}
+	}
+}
+
+func TestAnEditedScheduleAppliesAtOnce(t *testing.T) {
+	tl := play(t, prompt+`, schedules: [{start: "0 8 * * *", end: "0 9 * * *", minReplicas: 5}]`).see(0, "replicas: 0, ready: 0").want(0, "")
+	tl.edit(prompt+`, schedules: [{start: "0 23 * * *", end: "0 9 * * *", minReplicas: 5}]`).want(5, ReasonMinReplicas)
+}

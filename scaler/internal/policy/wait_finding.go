@@ -1,0 +1,51 @@
+package policy
+
+import (
+	"fmt"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+// allowedLate is the share of messages that may miss targetWait.
+const allowedLate = 0.05
+
+// waitFinding says whether targetWait can be kept, and if not, what would help.
+func (r *round) waitFinding() Finding {
+	l, target := &r.h.learner, r.p.targetWait.Seconds()
+	overdue := l.oldestWait() > target
+	// Once raised, the finding holds until the share is well back within bounds.
+	limit := allowedLate
+	if r.h.health.waitTarget.trouble.Reason != "" {
+		limit /= 2
+	}
+	lateShare, measured := l.recent.share().Get()
+	missing := measured && lateShare > limit && !l.resting
+	unproven := r.in.readyPods() == 0 || missing || l.lasting.share().Or(1) > limit
+
+	f := Finding{Condition: v1alpha1.ConditionWaitTargetMet}
+	switch {
+	case r.took(ReasonMaxReplicas) && (overdue || r.d.VelocityMinimum > r.highest.replicas):
+		f.Reason = FindingMaxReplicas
+		f.Message = fmt.Sprintf("Keeping targetWait needs more than %s allows (%d). Raise it, or targetWait.", r.highest.named("maxReplicas"), r.highest.replicas)
+	case r.took(ReasonMaxScaleUp) && overdue:
+		f.Reason, f.Message = FindingMaxScaleUp, "Keeping targetWait needs faster growth than maxScaleUp allows. Raise it, minReplicas or targetWait."
+	case l.busy > 0 && l.jobs.measured && l.prefetched/l.busy*l.jobs.estimate(r.p) > target:
+		f.Reason, f.Message = FindingPrefetch, "Workers hold more messages than they can start within targetWait, and new pods cannot take those. Lower the workers' prefetch, or set concurrency if they do run that many at once."
+	case r.lowest.replicas == 0 && l.starts.measured && l.starts.seconds > target && unproven:
+		f.Reason, f.Message = FindingSlowColdStart, "Pods take longer than targetWait to start, so messages that find none running are late. Set minReplicas, raise targetWait, or make pods start faster."
+	case missing || l.oldestWait() > 2*target:
+		f.Reason, f.Message = FindingLate, "More than 5% of recent messages waited longer than targetWait. If the workers are healthy, bursts outran the start of new pods: raise minReplicas or targetWait."
+	default:
+		f.OK, f.Reason, f.Message = true, FindingOnTarget, "Nothing keeps messages from starting within targetWait."
+	}
+	return f
+}
+
+// noteLimits marks a backlog that met a limit. Its lateness is no reason for
+// caution, since no reserve could have been larger.
+func (r *round) noteLimits() {
+	l := &r.h.learner
+	limited := r.in.readyPods() >= r.highest.replicas || r.p.paused || r.p.pinned != nil || r.in.ConsumerPaused ||
+		r.took(ReasonSaturated) || r.took(ReasonStalled) || r.took(ReasonMaxInFlight)
+	l.limited = l.waiting.length > 0 && (l.limited || limited)
+}

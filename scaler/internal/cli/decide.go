@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"os"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -21,15 +21,10 @@ out. "second" is the clock, and a reading that is absent is unknown.`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return untilInterrupted(cmd.Context(), func() error {
-				if len(args) == 0 || args[0] == "-" {
-					return replay.Run(cmd.InOrStdin(), cmd.OutOrStdout(), explain)
-				}
-				file, err := os.Open(args[0])
-				if err != nil {
-					return err
-				}
-				defer func() { _ = file.Close() }()
-				return replay.Run(file, cmd.OutOrStdout(), explain)
+				_, err := readInput(cmd, append(args, "-")[0], func(in io.Reader) (struct{}, error) {
+					return struct{}{}, replay.Run(in, cmd.OutOrStdout(), explain)
+				})
+				return err
 			})
 		},
 	}

@@ -66,7 +66,7 @@ func newRootCommand() *cobra.Command {
 		},
 	}
 
-	root.AddCommand(newDecideCommand())
+	root.AddCommand(newDecideCommand(), newSimulateCommand())
 	root.AddCommand(newImportCommand())
 	root.AddCommand(newIdlerCommands()...)
 	root.AddCommand(newTargetsCommand())

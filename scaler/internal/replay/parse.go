@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,9 @@ func parse(text []byte) (Line, error) {
 	}
 	raw, err := decode[rawLine](text, json.Unmarshal)
 	if err != nil {
+		raw, err = decode[rawLine](withoutPointZero(text), json.Unmarshal)
+	}
+	if err != nil {
 		return Line{}, err
 	}
 	line := Line{Observation: raw.Observation}
@@ -54,9 +58,15 @@ func parse(text []byte) (Line, error) {
 	return line, line.check()
 }
 
+// pointZero matches a string, to pass over it, or a whole number written as 15.0.
+var pointZero = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|(\d)\.0+(\s*[,}])`)
+
+// withoutPointZero mends counts from tools that hold every number as a float.
+func withoutPointZero(text []byte) []byte { return pointZero.ReplaceAll(text, []byte("$1$2$3")) }
+
 // ParseSpec reads a spec from JSON, and refuses a field that it does not have.
 func ParseSpec(text []byte) (v1alpha1.QueueAutoscalerSpec, error) {
-	return decode[v1alpha1.QueueAutoscalerSpec](text, func(data []byte, into any) error {
+	return decode[v1alpha1.QueueAutoscalerSpec](withoutPointZero(text), func(data []byte, into any) error {
 		strict := json.NewDecoder(bytes.NewReader(data))
 		strict.DisallowUnknownFields()
 		return strict.Decode(into)

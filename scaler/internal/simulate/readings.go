@@ -1,0 +1,91 @@
+package simulate
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// Throughput is what a broker tells of arrivals and completions.
+type Throughput string
+
+// The kinds of throughput.
+const (
+	// Counters are exact, as on NATS and RabbitMQ.
+	Counters Throughput = "counters"
+	// LateRates are one minute's rates, three minutes late, as on SQS.
+	LateRates Throughput = "late-rates"
+	// NoThroughput is SQS without CloudWatch.
+	NoThroughput Throughput = "none"
+)
+
+const lateRatesLag = 180
+
+// Readings is how a scaler sees the queue. The zero value is exact and fresh
+// every second.
+type Readings struct {
+	// Poll is the mean time between readings. Uneven makes each gap anything
+	// from a second to twice that.
+	Poll   time.Duration
+	Uneven bool
+	// Age is how old a reading is when it is taken.
+	Age time.Duration
+	// ResetEvery sends the counters back to zero.
+	ResetEvery time.Duration
+	Throughput Throughput
+}
+
+// snapshot is the truth at one second.
+type snapshot struct{ ready, inFlight, arrived, completed int32 }
+
+// sensor turns the truth into observations.
+type sensor struct {
+	Readings
+	random   *rand.Rand
+	past     []snapshot
+	nextPoll int
+	latest   policy.Observation
+}
+
+// observe must be called once for each second, in order.
+func (s *sensor) observe(f *fleet) policy.Observation {
+	second := len(s.past)
+	s.past = append(s.past, snapshot{int32(f.ready()), int32(f.inFlight()), int32(f.arrived), int32(f.completed)})
+	if second >= s.nextPoll {
+		s.latest = s.read(max(second-int(s.Age.Seconds()), 0))
+		gap := max(int(s.Poll.Seconds()), 1)
+		if s.Uneven {
+			gap = 1 + s.random.IntN(2*gap-1)
+		}
+		s.nextPoll = second + gap
+	}
+	in := s.latest
+	in.Replicas, in.ReadyReplicas = int32(len(f.pods)), reading.Known(int32(f.readyPods))
+	return in
+}
+
+func (s *sensor) read(second int) policy.Observation {
+	then := s.past[second]
+	in := policy.Observation{Ready: reading.Known(int64(then.ready)), InFlight: reading.Known(int64(then.inFlight))}
+	switch s.Throughput {
+	case NoThroughput:
+		in.Approximate = true
+	case LateRates:
+		in.Approximate = true
+		if end := (second - lateRatesLag) / 60 * 60; end >= 60 {
+			from, to := s.past[end-60], s.past[end]
+			in.ArrivalsPerMinute = reading.Known(float64(to.arrived - from.arrived))
+			in.CompletionsPerMinute = reading.Known(float64(to.completed - from.completed))
+		}
+	default:
+		var reset snapshot
+		if every := int(s.ResetEvery.Seconds()); every > 0 {
+			reset = s.past[second/every*every]
+		}
+		in.Arrived = reading.Known(int64(then.arrived - reset.arrived))
+		in.Completed = reading.Known(int64(then.completed - reset.completed))
+	}
+	return in
+}

@@ -1,0 +1,127 @@
+package trace
+
+import (
+	"io"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestReadTakesCommonExports(t *testing.T) {
+	want := Trace{{0, 60, 12}, {60, 60, 1500}, {120, 60, 2.5}}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("second\tmessages\r\n0\t12\r\n60\t1500\r\n120\t2.5\r\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"plain":           "second,messages\n0,12\n60,1500\n120,2.5\n",
+		"no header":       "0,12\n60,1500\n120,2.5",
+		"spaces":          "0   12\n60  1500\n120 2.5\n",
+		"utf-16":          utf16,
+		"excel":           "\ufeffsep=;\r\nOrders, March\r\n;\r\nTime;Count;\r\n01.03.2024 08:00;12;\r\n01.03.2024 08:01;1 500;\r\n01.03.2024 08:02;2,5;\r\n",
+		"grafana":         "\"Time\",\"sum(increase(orders[1m]))\"\n1709280000000,12\n1709280060000,1500\n1709280120000,2.5\n",
+		"newest first":    "timestamp,value\n2024-03-01T09:02:00+01:00,2.5\n2024-03-01T08:01:00Z,1.5e3\n2024-03-01 08:00:00.000,12\n",
+		"other columns":   "# export\n,queue,messages,minute\n0,a,12,5\n1,a,1500,6\n2,a,2.5,7\n",
+		"times of day":    "time,count\n08:00:00,12\n08:01:00,1500\n08:02:00,2.5\n",
+		"old mac newline": "second,messages\r0,12\r60,1500\r120,2.5\r",
+	} {
+		got, err := Read(strings.NewReader(text), Columns{})
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
+	}
+}
+
+func TestReadOtherLayouts(t *testing.T) {
+	for text, c := range map[string]struct {
+		columns Columns
+		want    Trace
+	}{
+		"sent\ttime\n3\t0\n4\t10\n5\t500\n":                       {want: Trace{{0, 10, 3}, {10, 10, 4}, {500, 10, 5}}},
+		"2024-03-01 08:00:00\n2024-03-01 08:00:07\n":              {want: Trace{{0, 0, 1}, {7, 0, 1}}},
+		"time,orders,mail\n0,1,2\n5,3,4\n":                        {Columns{Count: "Mail"}, Trace{{0, 5, 2}, {5, 5, 4}}},
+		"time,bytes\n2024-03-01 08:00,900\n2024-03-01 08:01,80\n": {Columns{Count: "none"}, Trace{{0, 0, 1}, {60, 0, 1}}},
+	} {
+		got, err := Read(strings.NewReader(text), c.columns)
+		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+			t.Errorf("%q: %v\n%s", text, err, diff)
+		}
+	}
+}
+
+func TestReadNamesTheLineAndTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                       "no rows of data",
+		"second,messages\n0,1\n\n60,many\n":      `line 4: count "many" is not a number`,
+		"second,messages\n0,1\n60,-4\n":          `line 3: count "-4" is negative`,
+		"second,messages\n0,NaN\n":               `line 2: count "NaN" is not a number`,
+		"second,messages\n0,1\n60\n":             `line 3: count "" is not a number`,
+		"second,messages\n0,1\n60,1,500\n":       "line 3: 3 columns, where the table has 2",
+		"second,messages\n#REF!,1\n60,1\n":       `line 2: time "#REF!"`,
+		"second,messages\nnoon,1\n60,1\n":        `line 2: time "noon"`,
+		"second;messages\n0;1.500\n":             `line 2: "1.500" could be thousands or a fraction`,
+		"second,messages\n0,\"1,500\"\n":         "could be thousands or a fraction",
+		"time,count\n01/02/2024 08:00,1\n":       "line 2: time \"01/02/2024 08:00\" may have the day or the month first",
+		"time,count\n0,1\n2024-03-01,1\n":        "line 3: time \"2024-03-01\" is a date, but the first row has a number",
+		"time,orders,mail\n0,1,2\n":              "name one with --count-column",
+		"time,messages per second\n0,1\n":        "looks like a rate",
+		"time,count\n45352.333,1\n45352.337,2\n": "day numbers",
+		"second\n0\n60\n120\n":                   "evenly spaced times and no counts",
+		"messages\n4\n9\n1\n":                    "add a column of times",
+		"\x1f\x8b\x08\x00\x00":                   "not a text file",
+	} {
+		if _, err := Read(strings.NewReader(text), Columns{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestHugeInputIsRefused(t *testing.T) {
+	if _, err := Read(io.Reader(endless{}), Columns{}); err == nil || !strings.Contains(err.Error(), "larger than 64 MiB") {
+		t.Errorf("endless file: %v", err)
+	}
+	for want, huge := range map[string]Trace{"1e+12 messages": {{0, 1, 1e12}}, "days": {{0, 1, 1}, {1e9, 1, 1}}, "no message": {{0, 1, 0}}} {
+		if _, err := huge.Arrivals(1, 1); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestArrivalsKeepTheMeanOfAThinWindow(t *testing.T) {
+	var thin Trace
+	for minute := range 4000 {
+		thin = append(thin, Interval{float64(60 * minute), 60, 10})
+	}
+	times, err := thin.Window(1000*time.Minute, 3000*time.Minute).Arrivals(0.03, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if last := times[len(times)-1]; math.Abs(float64(len(times))-600) > 60 || times[0] < 0 || last > 2000*60 {
+		t.Errorf("%d arrivals from %v to %v, want about 600 within 2000 minutes", len(times), times[0], last)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add("second,messages\n0,12\n60,3\n")
+	f.Add("Title\n;Time;Count\n;01.03.2024 08:00;2,5\n")
+	f.Add("title\n,1\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := Read(strings.NewReader(text), Columns{})
+		if err != nil {
+			return
+		}
+		for _, in := range got {
+			if !(in.Start >= 0 && in.Length >= 0 && in.Messages >= 0) {
+				t.Fatalf("interval %v", in)
+			}
+		}
+	})
+}

@@ -1,24 +1,46 @@
 package idler_test
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/internal/lab/kubelab"
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/rig"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, rig.Cluster, prometheus) }
+var cluster = lab.Share(func() (*kubelab.Cluster, error) {
+	return kubelab.Start(kubelab.Options{CRDs: true, CRDPaths: []string{"testdata"}})
+})
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait. The command line is parsed later, and still wins.
+	_ = flag.Set("test.parallel", "12")
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	lab.Main(m, cluster, prometheus)
+}
+
+func newRig(t *testing.T) *rig.Rig {
+	t.Helper()
+	t.Parallel()
+	return rig.On(t, cluster.Get(t))
+}
 
 type (
 	spec   = v1alpha1.IdlerSpec
@@ -165,6 +187,35 @@ func setEndpoint(r *rig.Rig, service string, ready bool) {
 	}
 	lab.Require(r.T, client.IgnoreAlreadyExists(r.Client.Create(r.T.Context(), slice)))
 	patch(r, slice, `{"endpoints":[{"addresses":["192.0.2.1"],"conditions":{"ready":%t}}]}`, ready)
+}
+
+// holdFirst holds up the first request that matches. Its during waits for that
+// request, runs meanwhile, and lets the request go.
+func holdFirst(t *testing.T, match func(*http.Request) bool) (intercept rig.Interceptor, during func(meanwhile func())) {
+	held, resume := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() {
+		close(held)
+		select {
+		case <-resume:
+		case <-t.Context().Done():
+		}
+	})
+	intercept = func(request *http.Request) (*http.Response, error) {
+		if match(request) {
+			hold()
+		}
+		return nil, nil
+	}
+	return intercept, func(meanwhile func()) {
+		t.Helper()
+		defer close(resume)
+		select {
+		case <-held:
+			meanwhile()
+		case <-time.After(lab.Patience):
+			t.Fatal("the request never came")
+		}
+	}
 }
 
 // refuse fails each request of that method whose path ends so.

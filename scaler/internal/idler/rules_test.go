@@ -40,7 +40,7 @@ func (g group) idlesNoSoonerThan(earliest time.Time) {
 }
 
 func TestAThresholdIsComparedAsAFraction(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	below := newGroup(r, "below", spec{IdleWhen: rules(rule("vector(0.4)", 0.5))})
 	at := newGroup(r, "at", spec{IdleWhen: rules(rule("0.5", 0.5))})
 	above := newGroup(r, "above", spec{IdleWhen: rules(rule("vector(0)", 0.5), rule("vector(0.6)", 0.5))})
@@ -63,7 +63,7 @@ func TestWithoutDataAGroupStaysAwake(t *testing.T) {
 		"not configured": {url: "unset", query: "vector(0)", reason: idler.ReasonRuleFailed, words: "WEIR_PROMETHEUS_URL"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := rig.New(t)
+			r := newRig(t)
 			r.Deployment("api", 3)
 			g := newGroup(r, "app", spec{Targets: deployments("api"), IdleWhen: rules(rule("vector(0)", 1), rule(c.query, 1))})
 			switch c.url {
@@ -84,7 +84,7 @@ func TestWithoutDataAGroupStaysAwake(t *testing.T) {
 func TestARuleMustHoldForItsWholeWindow(t *testing.T) {
 	for name, format := range map[string]string{"above": "vector(time() <= bool %d)", "a gap": "0 * (vector(time()) > %d)"} {
 		t.Run(name, func(t *testing.T) {
-			r := rig.New(t)
+			r := newRig(t)
 			startWithPrometheus(r)
 			newGroup(r, "other", spec{}).awaitPhase(v1alpha1.PhaseAwake)
 			last := time.Now().Add(2 * window).Truncate(time.Second)
@@ -95,7 +95,7 @@ func TestARuleMustHoldForItsWholeWindow(t *testing.T) {
 }
 
 func TestTheWindowStartsWhenTheGroupIsReady(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api"), TriggerServices: []string{"api"}, IdleWhen: rules(rule("vector(0)", 0))})
 	startWithPrometheus(r)
@@ -112,7 +112,7 @@ func TestTheWindowStartsWhenTheGroupIsReady(t *testing.T) {
 }
 
 func TestTheLongestWindowStartsAgainAtAnEditButNotAtARestart(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	long := rule("vector(0)", 0)
 	long.Window.Duration = time.Hour
 	g := newGroup(r, "app", spec{IdleWhen: rules(rule("vector(0)", 0), long)})
@@ -133,7 +133,7 @@ func TestTheLongestWindowStartsAgainAtAnEditButNotAtARestart(t *testing.T) {
 }
 
 func TestQueuesKeepAGroupAwakeAndWakeIt(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	r.Deployment("worker", 5)
 	g := newGroup(r, "app", spec{
@@ -175,7 +175,7 @@ func TestQueuesKeepAGroupAwakeAndWakeIt(t *testing.T) {
 }
 
 func TestWantIdleBeatsAMessageUntilItIsUnset(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	r.Backlog("jobs", 1)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api"), WakeOn: []v1alpha1.QueueRef{{Name: "jobs"}}})
@@ -187,7 +187,7 @@ func TestWantIdleBeatsAMessageUntilItIsUnset(t *testing.T) {
 }
 
 func TestReadingsCostNoCalls(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	r.Backlog("jobs", 0)
 	g := newGroup(r, "app", spec{Targets: deployments("api"), WakeOn: []v1alpha1.QueueRef{{Name: "jobs"}}})

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,7 +18,7 @@ import (
 )
 
 func TestAGroupComesBackAtItsOldSizesWithNoExporter(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.StopExporter()
 	r.Deployment("api", 3)
 	r.Deployment("off", 0)
@@ -58,7 +56,7 @@ func TestAGroupComesBackAtItsOldSizesWithNoExporter(t *testing.T) {
 }
 
 func TestATargetWhoseSizeCannotBeReadIsNotZeroedAndTheRestAre(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	r.Deployment("worker", 5)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api", "worker"), IdleTimeout: v1alpha1.NewDuration(time.Second)})
@@ -81,7 +79,7 @@ func TestATargetWhoseSizeCannotBeReadIsNotZeroedAndTheRestAre(t *testing.T) {
 func TestNothingIsZeroedThatCouldNotBeRecorded(t *testing.T) {
 	for what, ending := range map[string]string{"status": "/idlers/app/status", "finalizer": "/idlers/app"} {
 		t.Run(what, func(t *testing.T) {
-			r := rig.New(t)
+			r := newRig(t)
 			r.Deployment("api", 3)
 			g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api")})
 			scaler := r.StartScalerWith(rig.ScalerOptions{Intercept: refuse(http.MethodPatch, ending)})
@@ -96,7 +94,7 @@ func TestNothingIsZeroedThatCouldNotBeRecorded(t *testing.T) {
 }
 
 func TestIdlingTwiceLeavesTheRecordsAlone(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api"), WakeOn: []v1alpha1.QueueRef{{Name: "jobs"}}})
 	scaler := r.StartScaler()
@@ -116,7 +114,7 @@ func TestIdlingTwiceLeavesTheRecordsAlone(t *testing.T) {
 }
 
 func TestWakingWinsWhilePodsAreStillStopping(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	api := r.Deployment("api", 3)
 	r.EditStatus(api, func() { api.Status.Replicas = 3 })
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api"), IdleTimeout: v1alpha1.NewDuration(time.Hour)})
@@ -133,32 +131,36 @@ func TestWakingWinsWhilePodsAreStillStopping(t *testing.T) {
 	g.awaitPhase(v1alpha1.PhaseIdle)
 }
 
-func TestAWakeUpDuringTheReadsZeroesNothing(t *testing.T) {
-	r := rig.New(t)
-	r.Deployment("api", 3)
-	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api")})
-	reading, resume := make(chan struct{}), make(chan struct{})
-	hold := sync.OnceFunc(func() {
-		close(reading)
-		<-resume
-	})
-	scaler := r.StartScalerWith(rig.ScalerOptions{Intercept: func(request *http.Request) (*http.Response, error) {
-		if strings.HasSuffix(request.URL.Path, "/scale") {
-			hold()
-		}
-		return nil, nil
-	}})
-	<-reading
-	g.want(false)
-	close(resume)
-	g.awaitPhase(v1alpha1.PhaseAwake)
-	if writes := scaler.Requests("PUT", "/scale"); len(writes) > 0 {
-		t.Errorf("it wrote %q", writes)
+func TestAWakeUpBeforeTheWritesZeroesNothing(t *testing.T) {
+	for name, wake := range map[string]func(group){
+		"by hand": func(g group) { g.want(false) },
+		"by a message": func(g group) {
+			g.Backlog("witness", 1)
+			g.AwaitReplicas("witness", 1) // So the scaler has the reading.
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.Deployment("api", 3)
+			r.Deployment("witness", 0)
+			r.Autoscaler("witness")
+			r.Backlog("witness", 0)
+			g := newGroup(r, "app", spec{Targets: deployments("api"), IdleWhen: rules(rule("vector(0)", 0)), WakeOn: []v1alpha1.QueueRef{{Name: "witness"}}})
+			intercept, during := holdFirst(t, func(request *http.Request) bool { return says(request.URL.Path, "/api/scale") })
+			scaler := r.StartScalerWith(rig.ScalerOptions{Env: []string{"WEIR_PROMETHEUS_URL=" + prometheus.Get(t).URL()}, Intercept: intercept})
+
+			during(func() { wake(g) })
+			r.KeepsReplicas("api", 3)
+			g.await("the group to be awake", func(s status) bool { return s.Phase == v1alpha1.PhaseAwake && records(s) == "" })
+			if writes := scaler.Requests("PUT", "/api/scale"); len(writes) > 0 {
+				t.Errorf("it wrote %q", writes)
+			}
+		})
 	}
 }
 
 func TestATargetRaisedWhileIdleIsRecordedAgain(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	api, off := r.Deployment("api", 3), r.Deployment("off", 0)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api", "off")})
 	r.StartScaler()
@@ -175,7 +177,7 @@ func TestATargetRaisedWhileIdleIsRecordedAgain(t *testing.T) {
 }
 
 func TestAToolThatKeepsRaisingATargetIsNamedAndNotRaced(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	api := r.Deployment("api", 3)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api")})
 	r.StartScaler()
@@ -191,7 +193,7 @@ func TestAToolThatKeepsRaisingATargetIsNamedAndNotRaced(t *testing.T) {
 }
 
 func TestARecordStaysUntilItsRestoreHasWorked(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	r.Deployment("worker", 5)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api", "worker"), WakeTimeout: v1alpha1.NewDuration(time.Second)})
@@ -212,7 +214,7 @@ func TestARecordStaysUntilItsRestoreHasWorked(t *testing.T) {
 }
 
 func TestRemovingATargetOrTheIdlerRestoresFirst(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	r.Deployment("worker", 5)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api", "worker"), TriggerServices: []string{"never-ready"}})
@@ -230,7 +232,7 @@ func TestRemovingATargetOrTheIdlerRestoresFirst(t *testing.T) {
 }
 
 func TestADeletedTargetHoldsUpNothingAndIsRestoredIfItReturns(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	api := r.Deployment("api", 3)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api")})
 	r.StartScaler()
@@ -252,7 +254,7 @@ func TestADeletedTargetHoldsUpNothingAndIsRestoredIfItReturns(t *testing.T) {
 }
 
 func TestAwakeMeansThatEveryTriggerServiceIsReady(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("api", 3)
 	g := newGroup(r, "app", spec{
 		WantIdle: new(true), Targets: deployments("api"), TriggerServices: []string{"api", "web"}, WakeTimeout: v1alpha1.NewDuration(time.Second),
@@ -278,7 +280,7 @@ func TestAwakeMeansThatEveryTriggerServiceIsReady(t *testing.T) {
 }
 
 func TestTheScalerDoesNotIdleItself(t *testing.T) {
-	r := rig.New(t)
+	r := newRig(t)
 	r.Deployment("weir", 1)
 	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("weir")})
 	r.StartScaler()

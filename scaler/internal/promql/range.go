@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
@@ -45,6 +46,8 @@ func (c *Client) Range(ctx context.Context, query string, window time.Duration, 
 	if err != nil {
 		return Span{}, plainError(err)
 	}
+	// Some versions put mere hints among the warnings.
+	warnings = slices.DeleteFunc(warnings, func(text string) bool { return strings.HasPrefix(text, "PromQL info") })
 	if len(warnings) > 0 {
 		// A store that did not answer may hold the very series that is high.
 		return Span{}, fmt.Errorf("the answer may be incomplete: %s", slices.Min(warnings))

@@ -49,6 +49,7 @@ func Main(ctx context.Context, args, environ []string, stdout, stderr io.Writer)
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 		RunE:             func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), environ, stderr) },
 	}
+	root.AddCommand(newCheck(environ))
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 
 	"golang.org/x/sync/errgroup"
@@ -19,28 +20,44 @@ import (
 
 const defaultMetricsAddress = ":9480"
 
+// setup is all that the environment says.
+type setup struct {
+	log            *slog.Logger
+	metrics, watch serve.Config
+	files          *config.Files
+	entries        []config.Entry
+}
+
+func load(environ []string, stderr io.Writer) (setup, error) {
+	env := settings.Load(settings.Exporter, environ)
+	loaded := setup{
+		log:     serve.NewLogger(env, stderr),
+		metrics: serve.MetricsConfig(env, defaultMetricsAddress),
+		watch:   serve.Config{Address: env.Get(settings.WatchAddress).Address(settings.DefaultWatchAddress)},
+		files:   config.NoteFiles(env),
+		entries: config.Load(env),
+	}
+	return loaded, env.Err()
+}
+
 // run polls and serves until ctx ends.
 func run(ctx context.Context, environ []string, stderr io.Writer) error {
-	env := settings.Load(settings.Exporter, environ)
-	log := serve.NewLogger(env, stderr)
-	metricsConfig := serve.MetricsConfig(env, defaultMetricsAddress)
-	watchConfig := serve.Config{Address: env.Get(settings.WatchAddress).Address(settings.DefaultWatchAddress)}
-	entries := config.Load(env)
-	if err := env.Err(); err != nil {
+	setup, err := load(environ, stderr)
+	if err != nil {
 		return err
 	}
+	log, entries := setup.log, setup.entries
 
-	metricsServer, err := serve.Listen(ctx, metricsConfig, log.With("listener", "metrics"))
+	metricsServer, err := serve.Listen(ctx, setup.metrics, log.With("listener", "metrics"))
 	if err != nil {
 		return fmt.Errorf("%s: %w", settings.MetricsAddress, err)
 	}
 	defer metricsServer.Close()
-	watchServer, err := serve.Listen(ctx, watchConfig, log.With("listener", "stream"))
+	watchServer, err := serve.Listen(ctx, setup.watch, log.With("listener", "stream"))
 	if err != nil {
 		return fmt.Errorf("%s: %w", settings.WatchAddress, err)
 	}
-	log.Info("starting weir-exporter", "version", buildinfo.Version,
-		"queues", len(env.Groups(settings.Queue)), "brokers", len(env.Groups(settings.Broker)))
+	log.Info("starting weir-exporter", "version", buildinfo.Version, "configured", len(entries))
 	if len(entries) == 0 {
 		log.Warn("there is nothing to read; set WEIR_QUEUE_<NAME>_URL or WEIR_BROKER_<NAME>_URL")
 	}
@@ -52,7 +69,7 @@ func run(ctx context.Context, environ []string, stderr io.Writer) error {
 	defer poller.Stop()
 	poller.Configure(entries)
 
-	metricsMux := serve.NewMux(metrics.Gatherer(registry, poller.States), nil, log)
+	metricsMux := serve.NewMux(metrics.Gatherer(registry, poller), nil, log)
 	metricsMux.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
 	watchMux := http.NewServeMux()
 	watchMux.Handle(stream.Path, hub)
@@ -60,6 +77,10 @@ func run(ctx context.Context, environ []string, stderr io.Writer) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return metricsServer.Serve(ctx, metricsMux) })
 	group.Go(func() error { return watchServer.Serve(ctx, watchMux) })
+	group.Go(func() error {
+		setup.files.Follow(ctx, environ, entries, log, poller.Configure)
+		return nil
+	})
 	defer log.Info("stopping")
 	return group.Wait()
 }

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,29 @@ type Entry struct {
 	// RequestsPerSecond is 0 where it was not set.
 	RequestsPerSecond float64
 	Namespaces        []string
+	// Discover has no text where nothing is to be discovered.
+	Discover      source.Pattern
+	DiscoverLimit int
+}
+
+// ByConnector groups the entries that share a connection, in their order.
+func ByConnector(entries []Entry) map[source.Connector][]*Entry {
+	groups := map[source.Connector][]*Entry{}
+	for i, entry := range entries {
+		groups[entry.Connector] = append(groups[entry.Connector], &entries[i])
+	}
+	return groups
+}
+
+// Budget returns the requests a second for entries that share a connection: the lowest that any of them sets.
+func Budget(sharing []*Entry) float64 {
+	budget := 0.0
+	for _, entry := range sharing {
+		if limit := entry.RequestsPerSecond; limit > 0 && (budget == 0 || limit < budget) {
+			budget = limit
+		}
+	}
+	return cmp.Or(budget, sharing[0].Driver.Defaults.RequestsPerSecond)
 }
 
 // Load returns the brokers and then the queues whose settings are right, and
@@ -62,6 +86,13 @@ func load(group *settings.Group) Entry {
 		Name:              group.Name,
 		Interval:          group.Get(settings.PollInterval).Duration(0, minInterval),
 		RequestsPerSecond: group.Get(settings.RequestsPerSecond).Float(0, 0.01, 100_000),
+		DiscoverLimit:     group.Get(settings.DiscoverLimit).Int(0, 1, 100_000),
+	}
+	if pattern := group.Get(settings.Discover); pattern.IsSet() {
+		var err error
+		if entry.Discover, err = source.ParsePattern(pattern.Text("")); err != nil {
+			pattern.Reject("%v", err)
+		}
 	}
 	entry.Namespaces, _ = group.Get(settings.Namespaces).Namespaces()
 	url := settings.Unquote(source.ReadSecret(group, settings.URL))
@@ -83,9 +114,8 @@ func load(group *settings.Group) Entry {
 		}
 	}
 	entry.Target = entry.Driver.Configure(group, url)
-	if entry.Interval == 0 {
-		entry.Interval = entry.Driver.Defaults.Interval
-	}
+	entry.Interval = cmp.Or(entry.Interval, entry.Driver.Defaults.Interval)
+	entry.DiscoverLimit = cmp.Or(entry.DiscoverLimit, entry.Driver.Defaults.DiscoverLimit)
 	return entry
 }
 

@@ -59,6 +59,14 @@ var families = []family{
 		[]series{count("", func(s *poll.State) reading.Value[int64] { return s.Consumers })},
 	},
 	{
+		"weir_queue_idle_workers", "Estimated workers that hold no message.", dto.MetricType_GAUGE,
+		[]series{count("", func(s *poll.State) reading.Value[int64] { return s.IdleWorkers })},
+	},
+	{
+		"weir_queue_oldest_message_age_seconds", "Estimated age of the oldest ready message; 0 if none is ready.", dto.MetricType_GAUGE,
+		[]series{{value: age}},
+	},
+	{
 		"weir_queue_last_success_timestamp_seconds", "When the last read that worked began, in Unix time.", dto.MetricType_GAUGE,
 		[]series{{value: lastSuccess}},
 	},
@@ -72,18 +80,32 @@ func up(s *poll.State, _ time.Time) (float64, bool) {
 	return 0, s.Problem.Reason != reading.ReasonPending
 }
 
+func age(s *poll.State, now time.Time) (float64, bool) {
+	if oldest, known := s.OldestUnixMilli.Get(); known {
+		return float64(max(0, now.UnixMilli()-oldest)) / 1000, true
+	}
+	return 0, s.Ready == reading.Known[int64](0)
+}
+
 func lastSuccess(s *poll.State, _ time.Time) (float64, bool) {
 	return float64(s.LastSuccess.UnixMilli()) / 1000, !s.LastSuccess.IsZero()
+}
+
+// Memory is what a scrape reads, in place of any broker.
+type Memory interface {
+	States() []poll.State
+	Discoveries() []poll.Discovery
 }
 
 // Gatherer returns the metrics of registry and of every queue, from memory.
 //
 // The queues bypass the registry. Their names are unique and in order already,
 // and its checking and sorting would take most of a large scrape's time.
-func Gatherer(registry prometheus.Gatherer, states func() []poll.State) prometheus.Gatherer {
+func Gatherer(registry *prometheus.Registry, memory Memory) prometheus.Gatherer {
+	registry.MustRegister(discoveryCollector{memory})
 	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		gathered, err := registry.Gather()
-		gathered = append(gathered, gatherQueues(states(), time.Now())...)
+		gathered = append(gathered, gatherQueues(memory.States(), time.Now())...)
 		slices.SortFunc(gathered, func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
 		return gathered, err
 	})
@@ -128,16 +150,4 @@ func gatherQueues(states []poll.State, now time.Time) []*dto.MetricFamily {
 		}
 	}
 	return gathered
-}
-
-// RequestCounter registers weir_broker_requests_total and returns what adds one to it.
-func RequestCounter(registry prometheus.Registerer) func(broker string, system reading.System, call string) {
-	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "weir_broker_requests_total",
-		Help: "Requests that the exporter has sent to a broker.",
-	}, []string{"broker", "system", "call"})
-	registry.MustRegister(requests)
-	return func(broker string, system reading.System, call string) {
-		requests.WithLabelValues(broker, string(system), call).Inc()
-	}
 }

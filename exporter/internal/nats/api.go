@@ -49,11 +49,13 @@ type consumerInfo struct {
 	envelope
 	Name   string `json:"name"`
 	Config struct {
-		Durable        string `json:"durable_name"`
-		DeliverSubject string `json:"deliver_subject"`
-		AckPolicy      string `json:"ack_policy"`
-		MaxAckPending  int64  `json:"max_ack_pending"`
-		Replicas       int    `json:"num_replicas"`
+		Durable        string   `json:"durable_name"`
+		DeliverSubject string   `json:"deliver_subject"`
+		Filter         string   `json:"filter_subject"`
+		Filters        []string `json:"filter_subjects"`
+		AckPolicy      string   `json:"ack_policy"`
+		MaxAckPending  int64    `json:"max_ack_pending"`
+		Replicas       int      `json:"num_replicas"`
 	} `json:"config"`
 	Delivered struct {
 		Consumer int64 `json:"consumer_seq"`
@@ -99,7 +101,7 @@ func (s *jetStream) ask(ctx context.Context, call, about string, body []byte, ti
 	if err != nil {
 		return err
 	}
-	if err := s.meter.Spend(ctx, call); err != nil {
+	if err := s.Meter.Spend(ctx, call); err != nil {
 		return err
 	}
 	subject := s.apiPrefix + "." + call

@@ -23,7 +23,7 @@ var Driver = source.Driver{
 		settings.Token, settings.NKey, settings.Credentials, settings.InboxPrefix, settings.InstantWake),
 	Defaults: source.Defaults{
 		Interval: 4 * time.Second, Moving: time.Second, Asleep: 100 * time.Millisecond, Waking: 50 * time.Millisecond,
-		RequestsPerSecond: 1000,
+		RequestsPerSecond: 1000, DiscoverLimit: 10_000,
 	},
 	Configure: configure,
 }
@@ -64,7 +64,7 @@ func configure(group *settings.Group, text string) source.Target {
 	if !validSubject(c.inboxPrefix) {
 		group.Get(settings.InboxPrefix).Expect("a subject without wildcards, such as _INBOX.weir")
 	}
-	target := source.Target{Connector: c}
+	target := source.Target{Connector: c, InstantWake: group.Get(settings.InstantWake).Bool(false)}
 	stream, consumer := url.Query["stream"], url.Query["consumer"]
 	switch {
 	case strings.Trim(url.Path, "/") != "":

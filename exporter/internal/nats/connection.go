@@ -32,6 +32,8 @@ type connection struct {
 	waiting map[*call]struct{}
 	// deaf is set once the server has refused the subscription for replies.
 	deaf error
+	// refused holds the other subjects that it has refused a subscription to.
+	refused map[string]bool
 }
 
 // call is a request under way.
@@ -88,7 +90,7 @@ func (d *dialer) dialOne(ctx context.Context, server, certified string) (*connec
 	if err := d.meter.Spend(ctx, "connect"); err != nil {
 		return nil, err
 	}
-	conn := &connection{inboxPrefix: d.inboxPrefix, waiting: map[*call]struct{}{}}
+	conn := &connection{inboxPrefix: d.inboxPrefix, waiting: map[*call]struct{}{}, refused: map[string]bool{}}
 	socket := &socketDialer{ctx: ctx}
 	defer socket.release()
 	var err error
@@ -189,6 +191,8 @@ func (c *connection) onError(_ *natsgo.Conn, _ *natsgo.Subscription, err error) 
 	if !publishing && strings.HasPrefix(subject, c.inboxPrefix+".") {
 		c.deaf = source.Fail(reading.ReasonDenied, "allow it, or set _INBOX_PREFIX to a prefix that the user may subscribe to",
 			"the NATS user may not subscribe to %s.>, where replies come", c.inboxPrefix)
+	} else if !publishing {
+		c.refused[subject] = true
 	}
 	for call := range c.waiting {
 		if c.deaf != nil {
@@ -198,6 +202,12 @@ func (c *connection) onError(_ *natsgo.Conn, _ *natsgo.Subscription, err error) 
 				"the NATS user may not publish to %s", subject))
 		}
 	}
+}
+
+func (c *connection) refuses(subject string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refused[subject]
 }
 
 func (c *connection) request(ctx context.Context, subject string, body []byte, timeout time.Duration) ([]byte, error) {

@@ -3,7 +3,6 @@ package nats
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -31,9 +30,9 @@ const (
 
 type jetStream struct {
 	connector
-	meter *source.Meter
-	log   *slog.Logger
-	conn  source.Redialer[*connection]
+	source.Services
+	alarms alarms
+	conn   source.Redialer[*connection]
 
 	mu      sync.Mutex
 	streams map[string]*streamState
@@ -46,15 +45,17 @@ type streamState struct {
 	listAfter time.Time
 }
 
-func (c connector) Open(meter *source.Meter, log *slog.Logger) source.Source {
-	s := &jetStream{connector: c, meter: meter, log: log, streams: map[string]*streamState{}}
-	s.conn.Dial = (&dialer{connector: c, meter: meter}).dial
+func (c connector) Open(services source.Services) source.Source {
+	s := &jetStream{connector: c, Services: services, streams: map[string]*streamState{}}
+	s.alarms.set = map[string]*alarm{}
+	s.conn.Dial = (&dialer{connector: c, meter: services.Meter}).dial
 	return s
 }
 
 func (s *jetStream) Close() { s.conn.Close() }
 
 func (s *jetStream) Forget(id string) {
+	s.alarms.remove(id)
 	stream, consumer, _ := strings.Cut(id, "/")
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,8 +77,8 @@ func (s *jetStream) Read(ctx context.Context, requests []source.Request, report 
 		return
 	}
 	inquire := func(request source.Request) {
-		sample, err := s.inquire(ctx, request)
-		report(request.ID, sample, err)
+		info, err := s.inquire(ctx, request.ID)
+		s.deliver(ctx, request, info, err, report)
 	}
 	source.Each(s.plan(requests), width, patience, func(e errand) {
 		if len(e) > 1 {
@@ -126,11 +127,9 @@ func (s *jetStream) list(ctx context.Context, requests errand, report source.Rep
 		total = page.Total
 		for i := range page.Consumers {
 			info := &page.Consumers[i]
-			if request, asked := left[info.Name]; asked {
-				if sample, err := s.sample(request, info); err == nil {
-					delete(left, info.Name)
-					report(request.ID, sample, nil)
-				}
+			if request, asked := left[info.Name]; asked && s.vet(request.ID, info) == nil {
+				delete(left, info.Name)
+				s.deliver(ctx, request, info, nil, report)
 			}
 		}
 	})
@@ -141,7 +140,7 @@ func (s *jetStream) list(ctx context.Context, requests errand, report source.Rep
 	state.total = total
 	if problem, ok := errors.AsType[reading.Problem](err); ok && problem.Reason == reading.ReasonDenied {
 		if state.listAfter.IsZero() {
-			s.log.Info("reading consumers one by one, which costs the server more", "cause", problem.Message)
+			s.Log.Info("reading consumers one by one, which costs the server more", "cause", problem.Message)
 		}
 		state.listAfter = time.Now().Add(listDeniedPause)
 	} else if errors.Is(err, context.DeadlineExceeded) {
@@ -150,22 +149,27 @@ func (s *jetStream) list(ctx context.Context, requests errand, report source.Rep
 	return slices.Collect(maps.Values(left))
 }
 
-func (s *jetStream) inquire(ctx context.Context, request source.Request) (source.Sample, error) {
+func (s *jetStream) inquire(ctx context.Context, id string) (*consumerInfo, error) {
 	var info consumerInfo
-	if err := s.ask(ctx, "CONSUMER.INFO", strings.Replace(request.ID, "/", ".", 1), nil, requestTimeout, &info); err != nil {
-		return source.Sample{}, s.explain(err, request.ID)
+	if err := s.ask(ctx, "CONSUMER.INFO", strings.Replace(id, "/", ".", 1), nil, requestTimeout, &info); err != nil {
+		return nil, s.explain(err, id)
 	}
-	return s.sample(request, &info)
+	if err := s.vet(id, &info); err != nil {
+		return nil, err
+	}
+	return &info, nil
 }
 
-func (s *jetStream) sample(request source.Request, info *consumerInfo) (source.Sample, error) {
-	if info.Pending == nil || *info.Pending < 0 || info.AckPending < 0 {
-		return source.Sample{}, errNotJetStream
+func (s *jetStream) deliver(ctx context.Context, request source.Request, info *consumerInfo, err error, report source.Report) {
+	var sample source.Sample
+	if err == nil {
+		sample = source.Sample{Measures: info.measures(), Note: s.alarms.note(request.ID)}
 	}
-	if !s.led(request.ID, info) {
-		return source.Sample{}, source.Fail(reading.ReasonUnavailable, "wait for the election, or bring back a majority of its servers",
-			"consumer %s has no leader, so its counts cannot be trusted", request.ID)
-	}
+	report(request.ID, sample, err)
+	s.tendAlarm(ctx, request, info)
+}
+
+func (info *consumerInfo) measures() reading.Measures {
 	measures := reading.Measures{
 		Ready:    reading.Known(*info.Pending),
 		InFlight: reading.Known(info.AckPending),
@@ -177,11 +181,30 @@ func (s *jetStream) sample(request source.Request, info *consumerInfo) (source.S
 	if info.Config.MaxAckPending > 0 && info.Config.AckPolicy != "none" {
 		measures.MaxInFlight = reading.Known(info.Config.MaxAckPending)
 	}
-	return source.Sample{Measures: measures}, nil
+	switch {
+	case info.Config.DeliverSubject == "":
+		measures.IdleWorkers = reading.Known(info.Waiting)
+	case info.PushBound:
+		measures.Consumers = reading.Known[int64](1)
+	default:
+		measures.Consumers = reading.Known[int64](0)
+	}
+	return measures
 }
 
-// led reports whether info can have come from the consumer's leader. A server
-// that is still setting up its replica answers with zeros and no cluster.
+func (s *jetStream) vet(id string, info *consumerInfo) error {
+	if info.Pending == nil || *info.Pending < 0 || info.AckPending < 0 {
+		return errNotJetStream
+	}
+	if !s.led(id, info) {
+		return source.Fail(reading.ReasonUnavailable, "wait for the election, or bring back a majority of its servers",
+			"consumer %s has no leader, so its counts cannot be trusted", id)
+	}
+	return nil
+}
+
+// led reports whether info can have come from the consumer's leader. An older
+// server that is still setting up its replica answers with zeros and no cluster.
 func (s *jetStream) led(id string, info *consumerInfo) bool {
 	stream, consumer, _ := strings.Cut(id, "/")
 	s.mu.Lock()

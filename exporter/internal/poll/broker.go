@@ -36,23 +36,17 @@ type broker struct {
 func (p *Poller) startBroker(users []*config.Entry) *broker {
 	first := users[0]
 	b := &broker{
-		poller: p, address: first.Connector.Address(), defaults: first.Driver.Defaults, crowding: 1,
+		poller: p, address: first.Connector.Address(), defaults: first.Driver.Defaults, budget: config.Budget(users), crowding: 1,
 		nudge: make(chan struct{}, 1), watches: map[string]*watch{}, lanes: map[laneKey]*lane{},
-	}
-	for _, entry := range users {
-		if limit := entry.RequestsPerSecond; limit > 0 && (b.budget == 0 || limit < b.budget) {
-			b.budget = limit
-		}
-	}
-	if b.budget == 0 {
-		b.budget = b.defaults.RequestsPerSecond
 	}
 	label, system := b.address, first.Driver.System
 	if first.Kind == settings.Broker {
 		label = first.Name
 	}
 	b.log = p.Log.With("broker", label)
-	b.source = first.Connector.Open(source.NewMeter(b.budget, func(call string) { p.CountRequest(label, system, call) }), b.log)
+	b.source = first.Connector.Open(source.Services{
+		Meter: source.NewMeter(b.budget, func(call string) { p.CountRequest(label, system, call) }), Log: b.log, Poke: b.poke,
+	})
 	ctx, stop := context.WithCancel(p.ctx)
 	b.stop = stop
 	p.running.Go(func() { b.run(ctx) })
@@ -113,11 +107,26 @@ func (b *broker) read(ctx context.Context, batch []source.Request) {
 	})
 }
 
-func (b *broker) watch(queue source.Queue) *watch {
-	if b.watches[queue.ID] == nil {
-		b.watches[queue.ID] = &watch{broker: b, Request: source.Request{Queue: queue}}
+// poke reads a queue at once and follows it for a while, since the message may not be counted yet.
+func (b *broker) poke(id string) {
+	b.poller.mu.Lock()
+	defer b.poller.mu.Unlock()
+	if w := b.watches[id]; w != nil {
+		w.urgent, w.wakingUntil = true, time.Now().Add(wakingFor)
+		w.review()
 	}
-	return b.watches[queue.ID]
+}
+
+func (b *broker) watch(queue source.Queue) *watch {
+	w := b.watches[queue.ID]
+	if w == nil {
+		w = &watch{broker: b}
+		b.watches[queue.ID] = w
+	}
+	if w.URL == "" {
+		w.Queue = queue
+	}
+	return w
 }
 
 func (b *broker) wakeUp() {

@@ -22,6 +22,7 @@ type export struct {
 	// heardAt is when the last good read began, or else when reading started.
 	heardAt time.Time
 	history history
+	note    string
 }
 
 func newExport(name string) *export {
@@ -64,11 +65,14 @@ func (e *export) record(sample source.Sample, problem reading.Problem, began tim
 	case !e.Up() && e.Problem.Reason != reading.ReasonPending:
 		b.journal.add(recovered, e.name, reading.Problem{})
 	}
-	if sample.Note != e.Note && sample.Note != "" {
+	if sample.Note != e.note && sample.Note != "" {
 		b.journal.add(incomplete, e.name, reading.Problem{Message: sample.Note})
 	}
 	e.At, e.LastSuccess, e.heardAt = began, began, began
-	e.Measures, e.Problem, e.Note = e.history.add(sample.Measures), reading.Problem{}, sample.Note
+	e.Measures, e.Problem, e.note = e.history.add(sample.Measures, began), reading.Problem{}, sample.Note
+	if e.Workers = nil; e.want.Workers {
+		e.Workers = sample.Workers
+	}
 	b.poller.Sink.Publish(e.Reading)
 }
 

@@ -1,21 +1,35 @@
 package poll
 
-import "github.com/weirscale/weir/shared/reading"
+import (
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
 
 // history derives from a queue's samples what no single one can tell.
 type history struct {
 	arrivals, completions counter
+	line                  line
 }
 
-func (h *history) add(measures reading.Measures) reading.Measures {
+func (h *history) add(measures reading.Measures, now time.Time) reading.Measures {
 	measures.Arrivals = h.arrivals.add(measures.Arrivals)
 	measures.Completions = h.completions.add(measures.Completions)
+	if measures.Approximate {
+		return measures // Its counters are minutes behind its backlog.
+	}
+	// The line is kept up even while the counter is unknown, as it is for a new queue.
+	seen := h.line.head(h.arrivals.total, measures.Ready.Or(0), now)
+	if !measures.OldestUnixMilli.IsKnown() && measures.Arrivals.IsKnown() {
+		measures.OldestUnixMilli = seen
+	}
 	return measures
 }
 
 // moved says that the next sample is of another queue, whose counters start elsewhere.
 func (h *history) moved() {
 	h.arrivals.rebase, h.completions.rebase = true, true
+	h.line.marks = nil
 }
 
 // counter makes a broker's counter monotonic. A fall may be a restart or a purge,

@@ -46,6 +46,8 @@ type Poller struct {
 	wants   map[string]stream.Want
 	brokers map[source.Connector]*broker
 	exports map[string]*export
+	// discoveries are by the name of their broker.
+	discoveries map[string]*discovery
 }
 
 // Start returns a Poller with nothing to read yet.
@@ -64,7 +66,8 @@ func (p *Poller) Stop() {
 	p.running.Wait()
 }
 
-// Configure sets the queues and brokers. A name that stays keeps its reading and its counters.
+// Configure sets the queues and brokers. A name that stays keeps its reading and its
+// counters. The caller must not change entries afterwards.
 func (p *Poller) Configure(entries []config.Entry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -72,15 +75,14 @@ func (p *Poller) Configure(entries []config.Entry) {
 		return
 	}
 	p.queues, p.named = map[string]*config.Entry{}, map[string]*config.Entry{}
-	sharing := map[source.Connector][]*config.Entry{}
-	for _, entry := range entries {
+	for i, entry := range entries {
 		if entry.Kind == settings.Broker {
-			p.named[entry.Name] = &entry
+			p.named[entry.Name] = &entries[i]
 		} else {
-			p.queues[entry.Name] = &entry
+			p.queues[entry.Name] = &entries[i]
 		}
-		sharing[entry.Connector] = append(sharing[entry.Connector], &entry)
 	}
+	sharing := config.ByConnector(entries)
 	for connector, b := range p.brokers {
 		if sharing[connector] == nil {
 			b.stop()
@@ -92,6 +94,7 @@ func (p *Poller) Configure(entries []config.Entry) {
 			p.brokers[connector] = p.startBroker(users)
 		}
 	}
+	p.restartDiscoveries()
 	p.reconcile()
 }
 
@@ -156,6 +159,11 @@ func (p *Poller) resolve(name string, wanted bool) (*config.Entry, source.Queue,
 	}
 	brokerName, queueName, qualified := strings.Cut(name, "/")
 	entry := p.named[brokerName]
+	if d := p.discoveries[brokerName]; d != nil {
+		if queue, found := d.found[queueName]; found {
+			return entry, queue, nil
+		}
+	}
 	switch {
 	case !wanted:
 		return nil, source.Queue{}, nil
@@ -184,8 +192,6 @@ type State struct {
 	reading.Reading
 	// LastSuccess is zero if the queue has never been read.
 	LastSuccess time.Time
-	// Note says what is missing from a reading that worked.
-	Note string
 }
 
 // States returns every exported queue, by name.

@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
@@ -47,6 +48,11 @@ func (w *watch) record(sample source.Sample, problem reading.Problem, began time
 		e.record(sample, problem, began)
 	}
 	w.review()
+	if problem.Reason == reading.ReasonNotFound {
+		for _, e := range slices.Clone(w.exports) {
+			w.broker.poller.undiscover(e)
+		}
+	}
 }
 
 func (w *watch) follow(measures reading.Measures) {
@@ -72,11 +78,18 @@ func (w *watch) review() {
 		return
 	}
 	interval, wanted := w.exports[0].entry.Interval, false
-	w.Asleep = false
+	request := source.Request{Queue: w.Queue}
 	for _, e := range w.exports {
 		interval, wanted = min(interval, e.entry.Interval), wanted || e.wanted
-		w.Asleep = w.Asleep || e.want.Asleep
+		request.Asleep = request.Asleep || e.want.Asleep
+		request.Workers = request.Workers || e.want.Workers
+		request.InstantWake = request.InstantWake || e.entry.InstantWake
 	}
+	// It takes a read to set a wake-up or to list the workers.
+	if request.Asleep && !w.Asleep && request.InstantWake || request.Workers && !w.Workers {
+		w.urgent = true
+	}
+	w.Request = request
 	b.move(w, b.lane(w.pace(interval, wanted)))
 }
 

@@ -21,7 +21,7 @@ var Driver = source.Driver{
 	Suffixes: append(source.AccessSuffixes(), settings.ManagementURL),
 	Defaults: source.Defaults{
 		Interval: 4 * time.Second, Moving: time.Second, Asleep: 100 * time.Millisecond, Waking: 50 * time.Millisecond,
-		RequestsPerSecond: 1000,
+		RequestsPerSecond: 1000, DiscoverLimit: 10_000,
 	},
 	Configure: configure,
 }

@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -38,9 +37,13 @@ type managed struct {
 	collecting bool
 	amqpAfter  time.Time
 	amqpNote   string
+	census     census
+	// namesWantedAt is when a list of workers was last asked for.
+	namesWantedAt time.Time
 }
 
-func (c connector) Open(meter *source.Meter, _ *slog.Logger) source.Source {
+func (c connector) Open(services source.Services) source.Source {
+	meter := services.Meter
 	if c.management == "" {
 		return &amqpOnly{declarer: newDeclarer(c, meter), queues: map[string]*memory{}}
 	}
@@ -83,7 +86,10 @@ func (s *managed) Read(ctx context.Context, requests []source.Request, report so
 	})
 
 	var refreshing sync.WaitGroup
-	refreshing.Go(func() { s.refresh(ctx, stats, s.due(jobs, stats)) })
+	refreshing.Go(func() {
+		s.refresh(ctx, stats, s.due(jobs, stats))
+		s.countWorkers(ctx, jobs)
+	})
 	s.refresh(ctx, totals, s.due(jobs, totals))
 	refreshing.Wait()
 
@@ -158,7 +164,7 @@ func (s *managed) glanceSuffices(j *job) bool {
 func (s *managed) needsDeclare(j *job) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !j.declared && j.queue.isQuorum() && s.mayDeclare(j.queue)
+	return !j.declared && (j.queue.isQuorum() || j.Thorough) && s.mayDeclare(j.queue)
 }
 
 // due returns the queues whose view should be read again, and marks them so that a concurrent Read does not.
@@ -226,7 +232,9 @@ func (s *managed) sample(j *job) (source.Sample, error) {
 		return source.Sample{}, err
 	}
 	q.addStats(&measures, j.counts)
-	return source.Sample{Measures: measures, Note: s.note(q)}, nil
+	sample := source.Sample{Measures: measures, Note: s.note(q)}
+	sample.IdleWorkers, sample.Workers = s.census.crews[q.name].describe(measures, j.Workers)
+	return sample, nil
 }
 
 func (s *managed) note(q *queue) string {

@@ -159,4 +159,12 @@ func (q *queue) addStats(measures *reading.Measures, counts *live) {
 	counters := stat.Counters.value
 	measures.Arrivals = reading.Known(counters.Publish)
 	measures.Completions = reading.Known(counters.Ack + counters.DeliverNoAck + counters.GetNoAck)
+
+	// The head's timestamp is the publisher's, lags, and covers unacknowledged messages
+	// too. It is used only where it can be about the message that is first in line.
+	const earliest = 1_000_000_000
+	stamp, lagging := stat.HeadTimestamp.Or(0), stat.Ready.Or(0)
+	if stamp > earliest && stamp <= stat.at.Unix() && lagging > 0 && lagging <= measures.Ready.Or(0) && measures.InFlight.Or(1) == 0 {
+		measures.OldestUnixMilli = reading.Known(stamp * 1000)
+	}
 }

@@ -32,6 +32,7 @@ type Defaults struct {
 	// Metered means that requests cost money.
 	Metered           bool
 	RequestsPerSecond float64
+	DiscoverLimit     int
 }
 
 // Target is what a URL and the settings beside it point to.
@@ -39,6 +40,8 @@ type Target struct {
 	Connector Connector
 	// Queue is empty for a whole broker.
 	Queue Queue
+	// InstantWake asks the broker to tell of a sleeping queue's first message.
+	InstantWake bool
 }
 
 // Connector is all that it takes to reach one broker as one user. It must be
@@ -49,7 +52,15 @@ type Connector interface {
 	// Locate returns the broker's queue of that name, or why there can be none.
 	Locate(name string) (Queue, error)
 	// Open does no I/O. The Source connects when it is first read.
-	Open(meter *Meter, log *slog.Logger) Source
+	Open(Services) Source
+}
+
+// Services are what a Source is given.
+type Services struct {
+	Meter *Meter
+	Log   *slog.Logger
+	// Poke asks for a queue to be read at once, because a message may have come.
+	Poke func(id string)
 }
 
 // Queue is one queue of a broker.
@@ -66,6 +77,11 @@ type Source interface {
 	// Read reports exactly once for each request, as soon as it can and from any
 	// goroutine, so that a slow queue does not hold up the rest.
 	Read(ctx context.Context, requests []Request, report Report)
+	// Discover calls found, one call at a time, for each lasting queue that matches.
+	// With an error it may have found only some.
+	Discover(ctx context.Context, pattern Pattern, found func(name string, queue Queue)) error
+	// Ping makes contact with the broker, as far as that can be done without a queue.
+	Ping(ctx context.Context) error
 	// Forget drops whatever is kept about a queue that is no longer read.
 	Forget(id string)
 	Close()
@@ -78,12 +94,19 @@ type Report func(id string, sample Sample, err error)
 type Request struct {
 	Queue
 	// Asleep means that it is read very often, to catch its first message.
-	Asleep bool
+	Asleep      bool
+	InstantWake bool
+	// Workers asks for the list of its consumers.
+	Workers bool
+	// Thorough is for a single read. It tries, and waits for, all that later reads would.
+	Thorough bool
 }
 
 // Sample is what the broker said. Its counters may go down, as the broker's do.
 type Sample struct {
 	reading.Measures
+	// Workers is not changed once reported.
+	Workers []reading.Worker
 	// Note says what is missing from a read that worked, and why.
 	Note string
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,6 +14,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	awssqs "github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -35,6 +37,8 @@ type clients struct {
 	config    aws.Config
 	sqs       *awssqs.Client
 	transport *http.Transport
+	// cloudWatch is made on first use.
+	cloudWatch func() *cloudwatch.Client
 }
 
 func (*clients) Lost() bool { return false }
@@ -77,6 +81,7 @@ func (c connector) newClients(ctx context.Context, meter *source.Meter) (*client
 		}), func(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = time.Minute })
 	}
 	made.config = loaded
+	made.cloudWatch = sync.OnceValue(func() *cloudwatch.Client { return cloudwatch.NewFromConfig(loaded) })
 	made.sqs = awssqs.NewFromConfig(loaded, func(options *awssqs.Options) {
 		// The SDK ignores a queue URL's host, which a FIPS or VPC endpoint was chosen for.
 		if options.BaseEndpoint == nil && c.endpoint != "" {

@@ -22,7 +22,7 @@ var Driver = source.Driver{
 	Suffixes: []settings.Suffix{settings.CloudWatch, settings.RoleARN, settings.RoleExternalID},
 	Defaults: source.Defaults{
 		Interval: 10 * time.Second, Moving: 2 * time.Second, Asleep: 2 * time.Second, Waking: time.Second,
-		Metered: true, RequestsPerSecond: 200,
+		Metered: true, RequestsPerSecond: 200, DiscoverLimit: 1000,
 	},
 	Configure: configure,
 }

@@ -1,0 +1,171 @@
+package sqs
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+)
+
+const (
+	// fetchEvery is as often as SQS adds a point. Each metric fetched is charged for.
+	fetchEvery     = time.Minute
+	lookBack       = 15 * time.Minute
+	queriesPerCall = 500
+	maxMetricPages = 50
+	// costlyQueues is how many queues it takes to be warned of the bill.
+	costlyQueues          = 100
+	dollarsPerMetricMonth = 0.432
+)
+
+// metric is one of the four series that are fetched for each queue.
+type metric int
+
+const (
+	sent metric = iota
+	deleted
+	emptyReceives
+	oldestAge
+	metricCount
+)
+
+var metricQueries = [metricCount]struct{ name, statistic string }{
+	sent:          {"NumberOfMessagesSent", "Sum"},
+	deleted:       {"NumberOfMessagesDeleted", "Sum"},
+	emptyReceives: {"NumberOfEmptyReceives", "Sum"},
+	oldestAge:     {"ApproximateAgeOfOldestMessage", "Maximum"},
+}
+
+// fetchIfDue starts a fetch for all the queues if a minute has passed. Reads do not wait for it.
+func (s *region) fetchIfDue(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.cloudWatch || s.fetching || time.Since(s.fetchedAt) < fetchEvery {
+		return
+	}
+	var ids []string
+	for id, q := range s.queues {
+		if !q.failing {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	slices.Sort(ids)
+	s.fetching, s.fetchedAt = true, time.Now()
+	warn := len(ids) >= costlyQueues && !s.warned
+	s.warned = s.warned || warn
+	s.fetches.Go(func() {
+		if warn {
+			s.log.Warn("CloudWatch charges for each queue; _CLOUDWATCH=off saves that and loses throughput and age",
+				"queues", len(ids), "dollars_a_month", int(float64(len(ids)*int(metricCount))*dollarsPerMetricMonth))
+		}
+		for batch := range slices.Chunk(ids, queriesPerCall/int(metricCount)) {
+			s.fetch(ctx, batch)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.fetching = false
+	})
+}
+
+// result is one query's answer, over all its pages.
+type result struct {
+	points []point
+	status types.StatusCode
+}
+
+func (s *region) fetch(ctx context.Context, ids []string) {
+	now := time.Now()
+	results, err := s.getMetricData(ctx, ids, now)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, id := range ids {
+		q := s.queues[id]
+		if q == nil {
+			continue
+		}
+		if err != nil {
+			problem := source.AsProblem(err, "CloudWatch")
+			q.trouble = problem.Message + "; " + problem.Remedy
+			continue
+		}
+		q.trouble = ""
+		for m := range metricCount {
+			// Part of a series could leave out minutes, which the counters would never get back.
+			if got := results[i*int(metricCount)+int(m)]; got.status == types.StatusCodeComplete {
+				q.series[m].add(got.points, now)
+			} else {
+				q.trouble = "CloudWatch has no complete answer for " + metricQueries[m].name + ": " + source.Quote(string(got.status))
+			}
+		}
+	}
+}
+
+// getMetricData returns a result for each metric of each queue, in that order.
+func (s *region) getMetricData(ctx context.Context, ids []string, now time.Time) ([]result, error) {
+	end := now.Truncate(time.Minute)
+	input := &cloudwatch.GetMetricDataInput{StartTime: aws.Time(end.Add(-lookBack)), EndTime: &end}
+	results := make([]result, len(ids)*int(metricCount))
+	for range maxMetricPages {
+		var page *cloudwatch.GetMetricDataOutput
+		err := s.call(ctx, "cloudwatch:GetMetricData", "AWS/SQS", func(ctx context.Context, c *clients) error {
+			credentials, err := c.config.Credentials.Retrieve(ctx)
+			if err == nil {
+				input.MetricDataQueries = queries(ids, credentials.AccountID)
+				page, err = c.cloudWatch().GetMetricData(ctx, input)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, got := range page.MetricDataResults {
+			index, err := strconv.Atoi(strings.TrimPrefix(aws.ToString(got.Id), "m"))
+			if err != nil || index < 0 || index >= len(results) {
+				continue
+			}
+			results[index].status = got.StatusCode
+			for i := range min(len(got.Timestamps), len(got.Values)) {
+				results[index].points = append(results[index].points, point{got.Timestamps[i], got.Values[i]})
+			}
+		}
+		if input.NextToken = page.NextToken; aws.ToString(page.NextToken) == "" {
+			break
+		}
+	}
+	return results, nil
+}
+
+func queries(ids []string, ownAccount string) []types.MetricDataQuery {
+	var all []types.MetricDataQuery
+	for _, id := range ids {
+		account, name := split(id)
+		for _, m := range metricQueries {
+			query := types.MetricDataQuery{
+				Id: aws.String("m" + strconv.Itoa(len(all))),
+				MetricStat: &types.MetricStat{
+					Metric: &types.Metric{
+						Namespace: aws.String("AWS/SQS"), MetricName: &m.name,
+						Dimensions: []types.Dimension{{Name: aws.String("QueueName"), Value: &name}},
+					},
+					Period: aws.Int32(60), Stat: &m.statistic,
+				},
+			}
+			// Without this, the answer would be about the caller's own queue of that name.
+			if account != "" && ownAccount != "" && account != ownAccount {
+				query.AccountId = &account
+			}
+			all = append(all, query)
+		}
+	}
+	return all
+}

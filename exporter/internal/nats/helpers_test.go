@@ -1,6 +1,7 @@
 package nats_test
 
 import (
+	"flag"
 	"strconv"
 	"testing"
 
@@ -66,4 +67,25 @@ func take(t testing.TB, consumer jetstream.Consumer) jetstream.Msg {
 	message, err := consumer.Next()
 	lab.Require(t, err)
 	return message
+}
+
+// addFleet makes a stream with consumers c0, c1 and so on, and returns the variables
+// that name each as a queue, with the same settings.
+func addFleet(t testing.TB, js jetstream.JetStream, name string, size, replicas int, url string, settings ...string) (environ []string) {
+	t.Helper()
+	stream := addStream(t, js, name, replicas)
+	for i := range size {
+		consumer := "c" + strconv.Itoa(i)
+		addConsumer(t, stream, jetstream.ConsumerConfig{Durable: consumer, Replicas: 1, MemoryStorage: true})
+		for _, setting := range append(settings, "_URL="+url+"?stream="+name+"&consumer="+consumer) {
+			environ = append(environ, "WEIR_QUEUE_C"+strconv.Itoa(i)+setting)
+		}
+	}
+	return environ
+}
+
+// TestMain lets more tests run than there are cores, since they mostly wait.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8")
+	m.Run()
 }

@@ -105,17 +105,19 @@ func (d *declarer) dial(ctx context.Context) (*amqp.Connection, error) {
 func (d *declarer) peer() string { return "RabbitMQ at " + d.server }
 
 func (d *declarer) explainDial(err error) error {
-	switch {
-	case errors.Is(err, amqp.ErrCredentials):
-		return source.Fail(reading.ReasonDenied, "check the user and password; guest may log in only from the broker's own host",
-			"%s refused the login", d.peer())
+	switch code := replyCode(err); {
 	case errors.Is(err, amqp.ErrSASL):
 		return source.Fail(reading.ReasonDenied, "give a user and password, or enable EXTERNAL for client certificates",
 			"%s does not offer this way to log in", d.peer())
-	case errors.Is(err, amqp.ErrVhost):
+	case code == amqp.NotAllowed && strings.Contains(err.Error(), "connection limit"):
+		return source.Fail(reading.ReasonDenied, "raise the limit of the user or the virtual host", "%s allows no more connections", d.peer())
+	case errors.Is(err, amqp.ErrVhost), code == amqp.NotAllowed:
 		return source.Fail(reading.ReasonDenied, "check the URL's path, and give the user permissions there",
 			"virtual host %q does not exist or the user may not use it", d.vhost)
-	case errors.As(err, new(*amqp.Error)):
+	case code == amqp.AccessRefused:
+		return source.Fail(reading.ReasonDenied, "check the user and password; guest may log in only from the broker's own host",
+			"%s refused the login", d.peer())
+	case code != 0:
 		return source.Fail(reading.ReasonUnreachable, "check the URL's scheme and port, and whether the broker wants a client certificate",
 			"%s broke off the AMQP handshake", d.peer())
 	}
@@ -194,12 +196,16 @@ func (c *connection) declare(name string) (counts live, err error) {
 	return counts, nil
 }
 
-func (d *declarer) explain(err error, name string) error {
-	var code int
+// replyCode returns the AMQP code in err, or 0.
+func replyCode(err error) int {
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok {
-		code = refusal.Code
+		return refusal.Code
 	}
-	switch {
+	return 0
+}
+
+func (d *declarer) explain(err error, name string) error {
+	switch code := replyCode(err); {
 	case err == nil:
 		return nil
 	case errors.Is(err, context.DeadlineExceeded), code == amqp.NotFound && isOutage(strings.ReplaceAll(err.Error(), "'"+name+"'", "")):

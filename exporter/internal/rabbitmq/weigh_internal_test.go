@@ -1,0 +1,103 @@
+package rabbitmq
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+func known(n int64) count { return count{reading.Known(n)} }
+
+func TestAQuorumQueuesZeroMustBeConfirmed(t *testing.T) {
+	type step struct {
+		second int
+		live   *live
+		// ready and unacked are the totals; stats is the ready count there, or -1 for none.
+		ready, unacked, stats int64
+		want                  string
+	}
+	for name, steps := range map[string][]step{
+		"a stalled leader": {
+			{0, &live{ready: 100}, 100, 0, 100, "100+0"},
+			{1, &live{}, 100, 0, 100, "100+0"},
+			{10, &live{}, 0, 0, 100, "100+0"},
+			{17, &live{}, 100, 0, 100, "unknown"},
+			{18, &live{ready: 100}, 100, 0, 100, "100+0"},
+		},
+		"a stalled leader at the first read": {{0, &live{}, 100, 0, 100, "unknown"}},
+		"just made": {
+			{0, &live{}, 0, 0, -1, "unknown"},
+			{1, &live{ready: 5}, 0, 0, -1, "5+-1"},
+			{5, &live{ready: 5}, 5, 0, 5, "5+0"},
+		},
+		"taken before the totals tick": {
+			{0, &live{ready: 3}, 0, 0, 0, "3+0"},
+			{1, &live{consumers: 3}, 0, 0, 0, "0+3"},
+			{4, &live{consumers: 3}, 0, 2, 0, "0+2"},
+			{9, &live{consumers: 3}, 0, 0, 0, "0+0"},
+		},
+		"purged": {
+			{0, &live{ready: 9}, 9, 0, 9, "9+0"},
+			{1, &live{}, 9, 0, 9, "9+0"},
+			{8, &live{}, 0, 0, 0, "0+0"},
+		},
+		"without AMQP": {
+			{0, nil, 9, 0, 9, "9+0"},
+			{5, nil, 0, 0, 9, "9+0"},
+			{10, nil, 0, 0, 0, "0+0"},
+		},
+	} {
+		q, start := &queue{name: name}, time.Now()
+		for _, s := range steps {
+			now := start.Add(time.Duration(s.second) * time.Second)
+			q.views[totals] = snapshot{entry: entry{Type: "quorum", Ready: known(s.ready), Unacked: known(s.unacked)}, at: now}
+			if q.views[stats] = (snapshot{}); s.stats >= 0 {
+				q.views[stats].Ready = known(s.stats)
+			}
+			got := "unknown"
+			if measures, err := q.backlog(s.live, true, now); err == nil {
+				got = fmt.Sprintf("%d+%d", measures.Ready.Or(-1), measures.InFlight.Or(-1))
+			}
+			if got != s.want {
+				t.Errorf("%s, second %d: got %s, want %s", name, s.second, got, s.want)
+			}
+		}
+	}
+}
+
+func TestEmptyObjectsAndAbsentCounts(t *testing.T) {
+	var e entry
+	err := json.Unmarshal([]byte(`{"arguments":[],"message_stats":[],"effective_policy_definition":[],"head_message_timestamp":"","consumers":null}`), &e)
+	if err != nil || !e.Policy.present || e.Ready.IsKnown() || e.Consumers.IsKnown() || e.HeadTimestamp.IsKnown() {
+		t.Errorf("got %+v, %v", e, err)
+	}
+}
+
+func TestWhatAMQPRefusalsMean(t *testing.T) {
+	for want, refusal := range map[reading.Reason]*amqp.Error{
+		reading.ReasonNotFound:    {Code: 404, Reason: "NOT_FOUND - no queue 'timeout' in vhost '/'"},
+		reading.ReasonUnavailable: {Code: 404, Reason: "NOT_FOUND - failed to perform operation on queue 'timeout' in vhost '/' due to timeout"},
+		reading.ReasonDenied:      {Code: 403, Reason: "ACCESS_REFUSED"},
+	} {
+		if got, _ := errors.AsType[reading.Problem](new(declarer).explain(refusal, "timeout")); got.Reason != want {
+			t.Errorf("%v: got %s, want %s", refusal, got.Reason, want)
+		}
+	}
+}
+
+func TestAnOldCensusCallsNobodyIdle(t *testing.T) {
+	var c crew
+	for _, tag := range []string{"a", "b", "c"} {
+		c.add(reading.Worker{Tag: tag}, reading.Known[int64](0), true)
+	}
+	idle, workers := c.describe(reading.Measures{Consumers: reading.Known[int64](3), InFlight: reading.Known[int64](1)}, true)
+	if idle.Or(0) != 2 || len(workers) != 3 || workers[0].Idle || workers[1].Idle || workers[2].Idle {
+		t.Errorf("one of three is busy and nothing says which; got %v idle, %+v", idle, workers)
+	}
+}

@@ -1,0 +1,19 @@
+# A count, unlike a time, does the same work on a slow machine. 5m or 1h work too.
+FUZZTIME ?= 30000x
+
+# go test fuzzes one target at a time, so each is listed as directory:name.
+FUZZ_TARGETS := \
+	shared/settings:FuzzVariables \
+	exporter/internal/config:FuzzURL \
+	exporter/internal/config:FuzzPassword \
+	exporter/internal/source:FuzzPattern
+
+.PHONY: fuzz
+fuzz: ## Fuzz the URL, glob and variable parsers, each for FUZZTIME
+	@set -e; for target in $(FUZZ_TARGETS); do \
+		(cd $${target%:*} && go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s .); \
+	done
+
+.PHONY: bench-exporter
+bench-exporter: ## Benchmark the exporter's scrape and poller at 1,000 and 10,000 queues
+	cd exporter && go test -run '^$$' -bench . ./internal/metrics ./internal/poll

@@ -21,6 +21,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
+	"github.com/weirscale/weir/scaler/internal/idler"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/targets"
 )
@@ -115,6 +116,11 @@ func (l *lister) claims(ctx context.Context) {
 	eachTyped(ctx, l, autoscaler.Resource, "", func(object *v1alpha1.QueueAutoscaler) {
 		ref := object.Spec.ScaleTargetRef
 		l.claim(targets.IDOf(object.Namespace, ref.APIVersion, ref.Kind, ref.Name), "QueueAutoscaler/"+object.Name, object.Spec.DryRun)
+	})
+	eachTyped(ctx, l, idler.Resource, "", func(object *v1alpha1.Idler) {
+		for _, member := range object.Spec.Targets {
+			l.claim(targets.IDOf(object.Namespace, member.APIVersion, member.Kind, member.Name), "Idler/"+object.Name, false)
+		}
 	})
 	eachTyped(ctx, l, corev1.SchemeGroupVersion.WithResource("configmaps"), autoscaler.StateLabel+"="+kube.FieldManager, l.declaredClaims)
 }

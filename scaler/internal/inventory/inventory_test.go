@@ -57,13 +57,16 @@ func TestListsEveryScalableWorkloadAndWhoScalesIt(t *testing.T) {
 	}})
 	r.Autoscaler("api", func(spec *v1alpha1.QueueAutoscalerSpec) { spec.DryRun = true })
 	r.Deployment("mail", 1)
+	r.Create(&v1alpha1.Idler{ObjectMeta: metav1.ObjectMeta{Name: "staging"}, Spec: v1alpha1.IdlerSpec{
+		Targets: []v1alpha1.IdlerTarget{{TargetRef: v1alpha1.TargetRef{Name: "mail"}}},
+	}})
 	r.Backlog("mail", 1)
 	r.StartScaler("WEIR_QUEUE_MAIL_TARGET=deploy/mail", "WEIR_QUEUE_MAIL_MAX_REPLICAS=1")
 
 	want := []string{
 		"Crew night 7/0 []",
 		"Deployment api 3/2 [HorizontalPodAutoscaler/by-cpu QueueAutoscaler/api (dry run)]",
-		"Deployment mail 1/0 [weir/env:mail]",
+		"Deployment mail 1/0 [Idler/staging weir/env:mail]",
 		"ReplicaSet api-1 1/0 [Deployment/api (owner)]",
 	}
 	lab.Eventually(t, "the inventory", func() error {

@@ -11,7 +11,7 @@ import (
 const (
 	// ListPath serves a Listing, and ListPath/NAMESPACE/NAME a board.Explanation.
 	ListPath = "/api/autoscalers"
-	// ObservationsSuffix, after an autoscaler's path, serves a board.Line a line.
+	// ObservationsSuffix follows an autoscaler's path, and serves a board.Line a line.
 	ObservationsSuffix = "/observations"
 	// TurnedOff is the whole answer of a scaler that serves no pages.
 	TurnedOff = "the status page is turned off: WEIR_STATUS_PAGE is false"

@@ -65,8 +65,8 @@ type canvas struct {
 func newCanvas(history board.History, now time.Time) canvas {
 	c := canvas{History: history}
 	// Each of these has round quarters.
-	for _, minutes := range []time.Duration{2, 4, 8, 12, 20, 40, 60} {
-		if c.window = minutes * time.Minute; c.window >= now.Sub(history.Start) {
+	for _, minutes := range []int{1, 2, 4, 8, 12, 20, 40, 60} {
+		if c.window = time.Duration(minutes) * time.Minute; c.window >= now.Sub(history.Start) {
 			break
 		}
 	}
@@ -106,8 +106,8 @@ func (c canvas) plot(title, unit string, traces ...trace) plot {
 	}
 	p.Gaps, p.Empty = draw(missing, c.left, c.width, 1).Area, p.Lines[0].Stroke == ""
 	p.Values = []string{compact(top), compact(top / 2), "0"}
-	for quarter := time.Duration(4); quarter > 0; quarter-- {
-		p.Ages = append(p.Ages, "−"+duration.HumanDuration(c.window*quarter/4))
+	for age := c.window; age > 0; age -= c.window / 4 {
+		p.Ages = append(p.Ages, "−"+duration.HumanDuration(age))
 	}
 	p.Ages = append(p.Ages, "now")
 	return p

@@ -22,6 +22,7 @@ func addClusterFlags(command *cobra.Command) *clusterFlags {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: as kubectl, else the pod's service account)")
 	flags.StringVar(&f.overrides.CurrentContext, "context", "", "kubeconfig context")
 	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "namespace (default: the context's)")
+	f.completeClusterFlags(command)
 	return &f
 }
 

@@ -18,8 +18,6 @@ import (
 	"github.com/weirscale/weir/shared/settings"
 )
 
-const completionTimeout = 3 * time.Second
-
 func newExplainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain [NAMESPACE/]NAME",

@@ -56,6 +56,7 @@ func (o idlerOrder) command() *cobra.Command {
 		Example: "  weir-scaler " + o.verb + " staging --wait",
 	}
 	where := addClusterFlags(command)
+	command.ValidArgsFunction = where.completeIdler
 	wait := command.Flags().Bool("wait", false, "show progress until the group is "+cmp.Or(string(o.goal), "seen to by the scaler"))
 	timeout := command.Flags().Duration("timeout", 5*time.Minute, "how long to wait; implies --wait")
 	command.RunE = func(command *cobra.Command, args []string) error {

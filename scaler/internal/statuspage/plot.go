@@ -17,8 +17,10 @@ const (
 	// HTML, so that they stay legible at any width.
 	boxWidth, boxHeight = 1000, 100
 
-	// rateWindow evens out counters that move once a poll.
-	rateWindow  = 15 * time.Second
+	// Counters move once a poll, so rates are means: over more time on a longer plot.
+	shortestMean, longestMean = 5 * time.Second, time.Minute
+	meansInAPlot              = 30
+
 	trendWindow = 10 * time.Minute
 	trendPoints = 40
 )
@@ -153,12 +155,13 @@ func draw(values []float64, left, width, top float64) shape {
 // last point's step is not over, so its own count is left out.
 func smoothRates(history *board.History) {
 	points := history.Points
+	window := min(max(time.Duration(len(points))*history.Step/meansInAPlot, shortestMean), longestMean)
 	for _, measure := range []board.Measure{board.Arrivals, board.Completions} {
 		raw := values(points, measure)
 		for i := range points {
 			end := min(i+1, len(points)-1)
 			var sum, count float64
-			for _, value := range raw[max(end-max(int(rateWindow/history.Step), 1), 0):end] {
+			for _, value := range raw[max(end-max(int(window/history.Step), 1), 0):end] {
 				if !math.IsNaN(value) {
 					sum, count = sum+value, count+1
 				}

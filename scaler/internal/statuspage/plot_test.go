@@ -3,6 +3,9 @@ package statuspage
 import (
 	"math"
 	"testing"
+	"time"
+
+	"github.com/weirscale/weir/scaler/internal/board"
 )
 
 func TestAnUnknownValueIsAGapAndNotAZero(t *testing.T) {
@@ -17,6 +20,19 @@ func TestAxesHaveRoundLabels(t *testing.T) {
 	for highest, want := range map[float64]string{0: "2 1", 2.1: "4 2", 9: "10 5", 11: "12 6", 25: "30 15", 999: "1k 500", 2.6e6: "3M 1.5M"} {
 		if top := roundTop(highest); compact(top)+" "+compact(top/2) != want {
 			t.Errorf("the axis for %v goes to %v, want labels %s", highest, top, want)
+		}
+	}
+}
+
+func TestACounterThatMovesOnceAPollGivesASteadyRate(t *testing.T) {
+	history := board.History{Step: time.Second, Points: make([]board.Point, 21)}
+	for i := 0; i < 20; i += 5 {
+		history.Points[i][board.Arrivals] = 50
+	}
+	smoothRates(&history)
+	for i, point := range append(history.Points, history.Latest)[4:] {
+		if point[board.Arrivals] != 10 {
+			t.Errorf("second %d has the rate %v, want 10", i+4, point[board.Arrivals])
 		}
 	}
 }

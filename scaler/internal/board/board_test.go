@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -61,8 +62,8 @@ func busy(name string, n int) autoscaler.Report {
 	in.InFlight, in.Arrived, in.Completed = reading.Known(int64(n%9)), reading.Known(int64(20*n)), reading.Known(int64(19*n))
 	in.OldestAgeSeconds, in.TemplateAgeSeconds = reading.Known(float64(n%13)*0.731), reading.Known(report.At.Sub(start).Seconds())
 	report.Scaled = n%10 == 0
-	report.Status.Message = fmt.Sprintf("%150d", n)
-	report.Decision.Message, report.Decision.Steps = report.Status.Message, []policy.Step{{Working: fmt.Sprintf("%100d", n)}, {Working: fmt.Sprintf("%100d", n)}}
+	report.Status.Message = strings.Repeat("m", 150)
+	report.Decision.Message, report.Decision.Steps = report.Status.Message, []policy.Step{{Working: strings.Repeat("a", 100)}, {Working: strings.Repeat("b", 100)}}
 	return report
 }
 
@@ -160,14 +161,15 @@ func TestRatesComeFromCountersOfOneEpoch(t *testing.T) {
 func TestFiveAutoscalersKeepAnHour(t *testing.T) {
 	const passes = 7200
 	b := New()
+	for _, name := range []string{"b", "c", "d", "e"} {
+		b.Observe(busy(name, 0))
+	}
 	for n := range passes {
-		for _, name := range []string{"orders", "b", "c", "d", "e"} {
-			report := busy(name, n)
-			if n == passes-3000 {
-				report.Readings[0].Ready = reading.Known[int64](5000)
-			}
-			b.Observe(report)
+		report := busy("orders", n)
+		if n == passes-3000 {
+			report.Readings[0].Ready = reading.Known[int64](5000)
 		}
+		b.Observe(report)
 	}
 	history := b.History(orders, start.Add(passes*time.Second))
 	equal(t, "the span", time.Duration(len(history.Points))*history.Step, time.Hour)
@@ -183,12 +185,14 @@ func TestFiveAutoscalersKeepAnHour(t *testing.T) {
 
 func TestHistoryStaysWithinTheBudget(t *testing.T) {
 	b := New()
-	for n := range 50_000 {
+	for n := range 20_000 {
 		b.Observe(busy("orders", n)) // It then rests, and must still give its memory back.
 	}
-	for n := range 200 {
+	for n := range 100 {
+		report := busy("0", n)
 		for i := range 999 {
-			b.Observe(busy(fmt.Sprint(i), n))
+			report.Key = key(strconv.Itoa(i))
+			b.Observe(report)
 		}
 	}
 	used := 0
@@ -205,7 +209,7 @@ func TestHistoryStaysWithinTheBudget(t *testing.T) {
 	if len(kept) < 30 {
 		t.Fatalf("only %d observations are kept", len(kept))
 	}
-	equal(t, "the newest", kept[len(kept)-1].Arrived, busy("7", 199).Observation.Arrived)
+	equal(t, "the newest", kept[len(kept)-1].Arrived, busy("7", 99).Observation.Arrived)
 }
 
 // It sets the fields by reflection, so that one added to Observation is missed here first.

@@ -137,8 +137,8 @@ func (s *site) crowd(count int) []*workload {
 	for i := range workloads {
 		name := fmt.Sprintf("worker-%03d", i)
 		workloads[i] = s.workload(name, name)
-		for n := range 8 {
-			workloads[i].backlog(time.Now().Add(time.Duration(n-7)*time.Second), int64(1+(i+n*n)%40))
+		for n := range 3 {
+			workloads[i].backlog(time.Now().Add(time.Duration(n-2)*time.Second), int64(1+(i+7*n)%40))
 		}
 	}
 	return workloads

@@ -36,6 +36,9 @@ type Measures struct {
 	Ready    Value[int64] `json:"ready,omitzero"`
 	InFlight Value[int64] `json:"inFlight,omitzero"`
 	Delayed  Value[int64] `json:"delayed,omitzero"`
+	// ReadyOnly marks a source that never tells InFlight. From any other, an
+	// unknown InFlight is a count that could not be read.
+	ReadyOnly bool `json:"readyOnly,omitempty"`
 
 	// Arrivals and Completions only grow for as long as the exporter runs.
 	Arrivals    Value[int64] `json:"arrivals,omitzero"`
@@ -72,6 +75,9 @@ type Worker struct {
 
 // Up reports whether the read worked.
 func (r Reading) Up() bool { return r.Problem.Reason == "" }
+
+// Whole reports whether r has every count that its source can give.
+func (r Reading) Whole() bool { return r.Up() && (r.InFlight.IsKnown() || r.ReadyOnly) }
 
 // SameAs reports whether other differs from r in nothing but its time.
 func (r Reading) SameAs(other Reading) bool {

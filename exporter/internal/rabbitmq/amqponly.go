@@ -50,5 +50,5 @@ func (s *amqpOnly) weigh(name string, counts live) (reading.Measures, error) {
 	if counts.ready == 0 && counts.consumers == 0 && (counts.slow || now.Sub(m.waitingAt) < quorumTick) {
 		return m.doubt(name, now)
 	}
-	return m.trust(reading.Measures{Ready: reading.Known(counts.ready), Consumers: reading.Known(counts.consumers)}), nil
+	return m.trust(reading.Measures{Ready: reading.Known(counts.ready), Consumers: reading.Known(counts.consumers), ReadyOnly: true}), nil
 }

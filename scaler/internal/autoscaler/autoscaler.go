@@ -72,10 +72,11 @@ func (a *autoscaler) adopt(def *definition) {
 	}
 	a.stopSignals()
 	if a.memory != nil {
-		a.retry, a.pods = backoff{}, podWatch{sweepAt: a.pods.sweepAt}
+		a.retry, a.pods = backoff{}, podWatch{}
 	}
 	if a.target == nil || a.target.Ref != def.target() {
 		if a.target != nil {
+			a.unmark()
 			a.target.Close()
 		}
 		a.target = a.Targets.Open(def.target(), a.wake)
@@ -161,14 +162,15 @@ type memory struct {
 	began   time.Time
 	ledger  *ledger
 	history policy.History
-	// size is the target's at the last decision.
-	size *int32
+	// interrupted means that passes have gone by without a decision.
+	interrupted bool
 	// status is the live one. The ledger stores it when it matters.
 	status v1alpha1.QueueAutoscalerStatus
 
 	sums     sums
 	drift    drift
 	pods     podWatch
+	marks    marks
 	contest  contest
 	retry    backoff
 	loadedAt time.Time
@@ -189,14 +191,14 @@ func (a *autoscaler) remember(term context.Context, now time.Time) {
 	}
 	a.loadedAt = now
 	if stored, loaded := a.ledger.load(); loaded {
-		a.status, a.history, a.size = stored, policy.Restore(stored.Record, now), nil
+		a.status, a.history = stored, policy.Restore(stored.Record, now)
 		if last := stored.LastScaleTime; last != nil && now.Sub(last.Time) < markLifetime {
-			a.pods.sweepAt = now.Add(sweepAfter) // The last leader may have left marks.
+			a.marks.sweepAt = now.Add(sweepAfter) // The last leader may have left marks.
 		}
 	}
 }
 
 func (m *memory) forgetTarget() {
-	m.history, m.size = policy.Restore(v1alpha1.Record{}, time.Now()), nil
+	m.history = policy.Restore(v1alpha1.Record{}, time.Now())
 	m.status.Template, m.contest, m.pods = nil, contest{}, podWatch{}
 }

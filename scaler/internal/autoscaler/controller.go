@@ -70,6 +70,8 @@ type Controller struct {
 	statuses    *statusWriter
 	objectStore store
 	stateStore  store
+	// surveys has a slot for each look at pods that may be under way.
+	surveys chan struct{}
 
 	mu      sync.Mutex
 	running map[types.NamespacedName]*autoscaler
@@ -82,6 +84,7 @@ func NewController(options Options) *Controller {
 		statuses:    newStatusWriter(options.Log),
 		objectStore: objectStore{options.Cluster.Dynamic},
 		stateStore:  newStateStore(options),
+		surveys:     make(chan struct{}, workers/4),
 		running:     map[types.NamespacedName]*autoscaler{},
 	}
 	c.loop = kube.NewLoop("autoscaler", workers, c.step, options.Log)
@@ -137,6 +140,7 @@ func (c *Controller) current(key types.NamespacedName) *autoscaler {
 	a := c.running[key]
 	c.mu.Unlock()
 	if a != nil && (def == nil || def.uid != a.def.uid) {
+		a.unmark()
 		a.close()
 		a = nil
 	}

@@ -18,15 +18,24 @@ func TestThousandObjectsAtRestWriteNothingAndStatusDelaysNoScaling(t *testing.T)
 	const fleet = 1000
 	r := rig.On(t, rig.Cluster.Get(t))
 	name := func(i int) string { return fmt.Sprint("worker-", i) }
+	asleep := func(i int) bool { return i < fleet/2 }
 	steady := func(round int64) {
 		for i := range fleet {
 			measures := rig.Counts(8+round%5, 2)
 			measures.Arrivals, measures.Completions = reading.Known(100*round), reading.Known(100*round)
+			if asleep(i) {
+				measures = rig.Counts(0, 0)
+			}
 			r.Publish(name(i), measures)
 		}
 	}
 	steady(0)
 	for i := range fleet {
+		if asleep(i) {
+			r.Deployment(name(i), 0)
+			r.Autoscaler(name(i), func(s *spec) { s.TargetMessagesPerWorker = nil })
+			continue
+		}
 		r.Deployment(name(i), 2)
 		r.Autoscaler(name(i), func(s *spec) { s.TargetMessagesPerWorker = new(int32(9)) })
 	}
@@ -48,7 +57,10 @@ func TestThousandObjectsAtRestWriteNothingAndStatusDelaysNoScaling(t *testing.T)
 	})
 
 	written, round := len(scaler.Requests("PATCH", "/status")), int64(0)
-	lab.Consistently(t, 2*rig.Quiet, "no status writes", func() error {
+	// Longer than a changed backlog or reason waits for its write.
+	ticks := time.Tick(time.Second)
+	lab.Consistently(t, 15*time.Second, "no status writes", func() error {
+		<-ticks
 		round++
 		steady(round)
 		if now := len(scaler.Requests("PATCH", "/status")); now != written {

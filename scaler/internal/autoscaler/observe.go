@@ -3,12 +3,14 @@ package autoscaler
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/promql"
@@ -27,8 +29,9 @@ type sums struct {
 	changedAt time.Time
 }
 
-// observe returns the queues' part of an observation.
-func (s *sums) observe(readings []reading.Reading, streamEpoch int64, now time.Time) policy.Observation {
+// observe returns the latest readings, and their part of an observation.
+func (s *sums) observe(queues *feed.Subscription, now time.Time) ([]reading.Reading, policy.Observation) {
+	readings, streamEpoch := queues.Readings()
 	var total reading.Measures
 	var summed []string
 	for _, r := range readings {
@@ -50,7 +53,7 @@ func (s *sums) observe(readings []reading.Reading, streamEpoch int64, now time.T
 
 	in := policy.Observation{
 		Ready: total.Ready, InFlight: total.InFlight, Delayed: total.Delayed,
-		Partial:     len(summed) > 0 && len(summed) < len(readings),
+		Partial:     len(summed) > 0 && slices.ContainsFunc(readings, func(r reading.Reading) bool { return !r.Whole() }),
 		Epoch:       s.epoch,
 		Approximate: total.Approximate, ArrivalsPerMinute: total.ArrivalsPerMinute, CompletionsPerMinute: total.CompletionsPerMinute,
 		IdleWorkers: total.IdleWorkers, MaxInFlight: total.MaxInFlight, ConsumerPaused: total.Paused,
@@ -62,7 +65,7 @@ func (s *sums) observe(readings []reading.Reading, streamEpoch int64, now time.T
 	if oldest, known := total.OldestUnixMilli.Get(); known {
 		in.OldestAgeSeconds = reading.Known(max(now.Sub(time.UnixMilli(oldest)).Seconds(), 0))
 	}
-	return in
+	return readings, in
 }
 
 func add(a, b reading.Measures) reading.Measures {

@@ -13,13 +13,19 @@ import (
 	"github.com/weirscale/weir/scaler/internal/rig"
 )
 
-func TestTargetWithAnHPAIsRefusedExceptInADryRun(t *testing.T) {
-	r, _ := orders(t, 2)
+// byCPU gives orders an HPA, and waits until its autoscaler has stood aside.
+func byCPU(r *rig.Rig) *autoscalingv2.HorizontalPodAutoscaler {
 	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "by-cpu"}, Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
 		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "orders"}, MaxReplicas: 5,
 	}}
 	r.Create(hpa)
 	r.AwaitCondition("orders", ready, autoscaler.ReasonTargetHasHPA, "by-cpu")
+	return hpa
+}
+
+func TestTargetWithAnHPAIsRefusedExceptInADryRun(t *testing.T) {
+	r, _ := orders(t, 2)
+	hpa := byCPU(r)
 	r.Backlog("orders", 9)
 	r.KeepsReplicas("orders", 2)
 
@@ -29,6 +35,18 @@ func TestTargetWithAnHPAIsRefusedExceptInADryRun(t *testing.T) {
 	r.AwaitCondition("orders", ready, autoscaler.ReasonTargetHasHPA)
 	r.Delete(hpa)
 	r.AwaitReplicas("orders", 9)
+}
+
+func TestTargetThatIsHandedBackIsNotCutAtOnce(t *testing.T) {
+	r, _ := orders(t, 10, func(s *spec) { s.ScaleDownDelay = v1alpha1.NewDuration(4 * rig.Quiet) })
+	r.Backlog("orders", 8)
+	r.AwaitReplicas("orders", 8)
+	hpa := byCPU(r)
+	r.Backlog("orders", 1)
+	lab.Consistently(t, 4*rig.Quiet, "the other owner's size", r.HasReplicas("orders", 8))
+	r.Delete(hpa)
+	r.KeepsReplicas("orders", 8)
+	r.AwaitReplicas("orders", 1)
 }
 
 func TestOlderAutoscalerWinsUntilItGoes(t *testing.T) {

@@ -355,3 +355,22 @@ func TestEditingTheTargetMovesToTheNewOne(t *testing.T) {
 	r.AwaitReplicas("orders-v2", 6)
 	r.KeepsReplicas("orders", 3)
 }
+
+func TestInFlightCountThatFailedIsNotZero(t *testing.T) {
+	r, _ := orders(t, 5)
+	r.Fail("orders", reading.ReasonUnavailable, "no leader")
+	r.AwaitCondition("orders", ready, "QueueUnavailable")
+	measures := reading.Measures{Ready: reading.Known[int64](1)}
+	r.Publish("orders", measures)
+	awaitReason(r, "orders", policy.ReasonPartialReading)
+	r.KeepsReplicas("orders", 5)
+}
+
+func TestSourceThatNeverTellsInFlightStillScalesDown(t *testing.T) {
+	r := rig.New(t)
+	r.Deployment("orders", 5)
+	r.Publish("orders", reading.Measures{Ready: reading.Known[int64](1), ReadyOnly: true})
+	r.Autoscaler("orders")
+	r.StartScaler()
+	r.AwaitReplicas("orders", 1)
+}

@@ -2,63 +2,70 @@ package autoscaler
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/busy"
-	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/shared/reading"
 )
 
-const (
-	// surveyEvery spares the API server and the pods while a scale-down is held up.
-	surveyEvery = 2 * time.Second
-	// sweepAfter is the time that a workload is given to act on marks, and
-	// markLifetime the most that it gets.
-	sweepAfter   = 5 * time.Second
-	markLifetime = time.Minute
-)
-
-var errVictimBusy = errors.New("a pod that was about to go has taken a job")
+// surveyEvery spares the API server and the pods while a scale-down is held up.
+const surveyEvery = 2 * time.Second
 
 // podWatch is what an autoscaler knows of its target's pods.
 type podWatch struct {
 	// survey is nil where the pods cannot be told apart.
 	survey     *busy.Survey
-	surveyedAt time.Time
+	nextSurvey time.Time
+	// unmarkable means that the survey's victims could not be marked.
+	unmarkable bool
 	verdict    metav1.Condition
-
-	markedAt, sweepAt time.Time
 }
 
 // removable is how many replicas can go without cutting a job short.
 func (a *autoscaler) removable(ctx context.Context, p *pass) reading.Value[int32] {
-	probing := a.def.spec.BusyProbe != nil
+	w, probing, none := &a.pods, a.def.spec.BusyProbe != nil, reading.Known[int32](0)
 	if !probing && !tellsWorkers(p.Readings) {
-		a.pods.survey, a.pods.verdict = nil, counted
+		w.survey = nil
+		if a.expectsWorkers(p) && p.Observation.InFlight != reading.Known[int64](0) {
+			return none
+		}
 		return a.removableByCount(p)
 	}
 	// An old survey may hold a scale-down back, but never picks its victims.
-	last, age := a.pods.survey, p.At.Sub(a.pods.surveyedAt)
-	holds := last == nil || last.Removable() == 0 || a.def.spec.DryRun || a.retry.left(p.At, false) > 0
-	if age < surveyEvery && holds {
-		p.recheckIn(surveyEvery - age)
-	} else {
-		a.surveyPods(ctx, p)
+	holds := w.survey == nil || w.unmarkable || w.survey.Removable() == 0 || a.def.spec.DryRun || a.retry.left(p.At, false) > 0
+	if (!holds || !p.At.Before(w.nextSurvey)) && !a.surveyPods(ctx, p) {
+		w.survey = nil
 		p.recheckIn(surveyEvery)
+		return none
 	}
+	p.recheckIn(w.nextSurvey.Sub(p.At))
 	switch {
-	case a.pods.survey != nil:
-		return reading.Known(a.pods.survey.Removable())
-	case probing:
-		return reading.Known[int32](0)
+	case w.survey != nil && !w.unmarkable:
+		return reading.Known(w.survey.Removable())
+	case w.survey != nil || probing:
+		return none
 	}
 	return a.removableByCount(p)
+}
+
+// expectsWorkers reports whether the broker's list of workers is only missing
+// for now: it has not come yet, or it has been matched to pods before.
+func (a *autoscaler) expectsWorkers(p *pass) bool {
+	if known := meta.FindStatusCondition(a.status.Conditions, matched.Type); known != nil && known.Reason == matched.Reason {
+		a.pods.verdict = matched
+		return true
+	}
+	if !slices.ContainsFunc(p.Readings, cannotTellWorkers) {
+		return true
+	}
+	a.pods.verdict = counted
+	return false
 }
 
 // removableByCount keeps as many replicas as the messages in flight could occupy.
@@ -72,11 +79,15 @@ func (a *autoscaler) removableByCount(p *pass) reading.Value[int32] {
 	return reading.Known(int32(replicas - occupied))
 }
 
-// tellsWorkers reports whether every queue's broker shows which consumers are idle.
+// tellsWorkers reports whether every reading shows which consumers are idle.
 func tellsWorkers(readings []reading.Reading) bool {
 	return !slices.ContainsFunc(readings, func(r reading.Reading) bool {
-		return r.System != reading.RabbitMQ || !r.IdleWorkers.IsKnown()
+		return cannotTellWorkers(r) || r.Consumers.Or(0) > 0 && len(r.Workers) == 0
 	})
+}
+
+func cannotTellWorkers(r reading.Reading) bool {
+	return r.System != reading.RabbitMQ || !r.IdleWorkers.IsKnown()
 }
 
 func (a *autoscaler) listPods(ctx context.Context, p *pass) ([]busy.Pod, error) {
@@ -87,14 +98,26 @@ func (a *autoscaler) listPods(ctx context.Context, p *pass) ([]busy.Pod, error) 
 	return busy.List(ctx, a.Cluster.Core, *p.target, selector)
 }
 
-func (a *autoscaler) surveyPods(ctx context.Context, p *pass) {
-	w := &a.pods
-	w.survey, w.surveyedAt = nil, p.At
+// surveyPods looks at the pods, unless too many autoscalers are doing so: pods
+// that do not answer must not take up every worker.
+func (a *autoscaler) surveyPods(ctx context.Context, p *pass) (looked bool) {
+	select {
+	case a.surveys <- struct{}{}:
+	default:
+		return false
+	}
+	w, began := &a.pods, time.Now()
+	defer func() {
+		<-a.surveys
+		// A slow survey holds up this autoscaler's scale-ups, so it is repeated less often.
+		w.nextSurvey = time.Now().Add(max(surveyEvery, 4*time.Since(began)))
+	}()
+	w.survey, w.unmarkable = nil, false
 	pods, err := a.listPods(ctx, p)
 	if err != nil {
 		p.Errors = append(p.Errors, ReasonPodsUnavailable)
 		w.verdict = unprotected(ReasonPodsUnavailable, "Idle pods cannot be told from busy ones: %v", err)
-		return
+		return true
 	}
 	survey := &busy.Survey{Target: *p.target, Pods: pods}
 	if probe := a.def.spec.BusyProbe; probe != nil {
@@ -111,6 +134,7 @@ func (a *autoscaler) surveyPods(ctx context.Context, p *pass) {
 	if w.survey != nil && survey.Order() == busy.Unchosen {
 		w.verdict = unprotected(ReasonVictimsNotChosen, "No more replicas are removed than are idle, but victims are not chosen: %s picks them itself.", p.target.Kind)
 	}
+	return true
 }
 
 var (
@@ -130,74 +154,29 @@ func unprotected(reason, format string, args ...any) metav1.Condition {
 
 // protection says how busy pods are spared, as of the last look at them.
 func (a *autoscaler) protection(p *pass) metav1.Condition {
+	known := meta.FindStatusCondition(a.status.Conditions, matched.Type)
 	onRabbitMQ := !slices.ContainsFunc(p.Readings, func(r reading.Reading) bool { return r.System != reading.RabbitMQ })
 	switch {
 	case a.pods.verdict.Type != "":
 		return a.pods.verdict
 	case a.def.spec.BusyProbe != nil:
 		return probed
+	case known != nil && known.Reason == matched.Reason:
+		return matched
 	case onRabbitMQ && p.Observation.InFlight.IsKnown():
 		return unchecked
 	}
 	return counted
 }
 
-// markVictims steers a ReplicaSet to the idle pods.
-func (a *autoscaler) markVictims(ctx context.Context, p *pass) error {
-	survey := a.pods.survey
-	if survey == nil || survey.Order() != busy.ByCost || p.Decision.Replicas == 0 {
-		return nil
-	}
-	a.pods.markedAt, a.pods.sweepAt = p.At, p.At.Add(sweepAfter)
-	err := busy.Mark(ctx, a.Cluster.Core, survey.Pods, survey.Victims(p.Decision.Replicas))
-	if a.forced(p) {
-		return nil
-	}
-	return err
-}
-
-// confirmVictims asks the victims once more, since marking and recording took time.
-func (a *autoscaler) confirmVictims(ctx context.Context, p *pass) error {
+// stillRemovable asks the victims once more. Those that have taken a job stay,
+// and no other pod takes their place.
+func (a *autoscaler) stillRemovable(ctx context.Context, p *pass) reading.Value[int32] {
 	survey, probe := a.pods.survey, a.def.spec.BusyProbe
-	if survey == nil || probe == nil || a.forced(p) {
-		return nil
+	removable, step := p.Observation.Removable, p.target.Replicas-p.Decision.Replicas
+	if survey == nil || probe == nil || step > removable.Or(0) {
+		return removable
 	}
-	victims := survey.Victims(p.Decision.Replicas)
-	busy.Probe(ctx, *probe, victims)
-	if slices.ContainsFunc(victims, func(pod busy.Pod) bool { return !pod.Idle }) {
-		return errVictimBusy
-	}
-	return nil
-}
-
-// forced reports whether the scale-down goes ahead whatever the pods are doing.
-func (a *autoscaler) forced(p *pass) bool {
-	removable, known := p.Observation.Removable.Get()
-	return known && p.target.Replicas-p.Decision.Replicas > removable ||
-		a.def.spec.PausedReplicas != nil || p.target.Replicas > p.Decision.MaxReplicas
-}
-
-// sweepMarks clears the marks of pods that stayed, once the scale-down is over.
-func (a *autoscaler) sweepMarks(ctx context.Context, p *pass) {
-	w := &a.pods
-	if w.sweepAt.IsZero() || p.target == nil || a.def.spec.DryRun && w.markedAt.IsZero() {
-		return
-	}
-	if !p.At.Before(w.sweepAt) && !p.Scaled {
-		overdue := p.At.Sub(w.markedAt) >= markLifetime
-		pods, err := a.listPods(ctx, p)
-		shrunk := len(pods) <= int(p.target.Replicas)
-		if err == nil && (shrunk || overdue) {
-			err = busy.Mark(ctx, a.Cluster.Core, pods, nil)
-		}
-		if overdue || err == nil && shrunk {
-			if err != nil && !w.markedAt.IsZero() {
-				a.logger().Warn("cannot clear pod marks", "error", kube.AsProblem(err))
-			}
-			w.sweepAt = time.Time{}
-			return
-		}
-		w.sweepAt = p.At.Add(sweepAfter)
-	}
-	p.recheckIn(w.sweepAt.Sub(p.At))
+	turned := survey.Reprobe(ctx, *probe, p.Decision.Replicas)
+	return reading.Known(max(min(survey.Removable(), step-int32(turned)), 0))
 }

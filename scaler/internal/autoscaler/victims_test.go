@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -110,12 +111,7 @@ func TestVictimThatTakesAJobStopsTheScaleDownAndGetsItsCostBack(t *testing.T) {
 	r, scaler := orders(t, 2, withProbe)
 	pods := workers(r, true, false)
 	r.Edit(pods[1].Pod, func() { pods[1].Annotations = map[string]string{corev1.PodDeletionCost: "7"} })
-	scaler.Intercept(func(request *http.Request) (*http.Response, error) {
-		if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/pods/") {
-			pods[1].busy.Store(true)
-		}
-		return nil, nil
-	})
+	scaler.Intercept(onRequest(http.MethodPatch, "/pods/", func() { pods[1].busy.Store(true) }))
 	r.Backlog("orders", 1)
 	lab.Eventually(t, "the mark to come and go", func() error {
 		if patches := scaler.Requests("PATCH", "/pods/orders-1"); len(patches) < 2 {
@@ -165,6 +161,10 @@ func TestBrokerChannelsPickTheVictims(t *testing.T) {
 	r.AwaitCondition("orders", protected, autoscaler.ReasonBrokerChannels)
 	r.KeepsReplicas("orders", 2)
 
+	// A list that is missing for a moment is not a list of nobody.
+	r.Hub.Publish(reading.Reading{Queue: "orders", System: reading.RabbitMQ, Measures: rig.Counts(0, 1)})
+	r.KeepsReplicas("orders", 2)
+
 	// Behind NAT and with no names, only the count is left.
 	channels(1, reading.Worker{Host: "192.0.2.1"}, reading.Worker{Host: "192.0.2.1", Idle: true})
 	r.AwaitReplicas("orders", 1)
@@ -194,4 +194,71 @@ func TestPodsThatCannotBeListedCountAsBusy(t *testing.T) {
 		t.Errorf("the condition is %s", got.Status)
 	}
 	r.KeepsReplicas("orders", 3)
+}
+
+func onRequest(method, path string, do func()) rig.Interceptor {
+	return func(request *http.Request) (*http.Response, error) {
+		if request.Method == method && strings.Contains(request.URL.Path, path) {
+			do()
+		}
+		return nil, nil
+	}
+}
+
+func TestVictimsThatAreStillIdleGoWithoutTheOneThatTookAJob(t *testing.T) {
+	r, scaler := orders(t, 4, withProbe)
+	pods := workers(r, true, false, false, false)
+	scaler.Intercept(onRequest(http.MethodPatch, "/pods/", func() { pods[2].busy.Store(true) }))
+	r.Backlog("orders", 1)
+	r.AwaitReplicas("orders", 2)
+	lab.Require(t, hasCosts(r, map[string]string{"orders-1": busy.IdleCost, "orders-3": busy.IdleCost})())
+
+	r.Delete(&v1alpha1.QueueAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "orders"}})
+	lab.Eventually(t, "a deleted autoscaler to take its marks", hasCosts(r, nil))
+}
+
+func TestScaleDownIsDroppedIfItsGroundsChangeMeanwhile(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*rig.Rig){
+		"a burst":          func(r *rig.Rig) { r.Backlog("orders", 4) },
+		"a failed reading": func(r *rig.Rig) { r.Fail("orders", reading.ReasonUnreachable, "no answer") },
+		"a pause":          func(r *rig.Rig) { editSpec(r, "orders", func(s *spec) { s.Paused = true }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, scaler := orders(t, 4, withProbe)
+			workers(r, false, false, false, false)
+			listing, resume := make(chan struct{}), make(chan struct{})
+			scaler.Intercept(onRequest(http.MethodGet, "/pods", sync.OnceFunc(func() {
+				close(listing)
+				<-resume
+			})))
+			r.Backlog("orders", 1)
+			<-listing
+			change(r)
+			r.KeepsReplicas("orders", 4)
+			close(resume)
+			r.KeepsReplicas("orders", 4)
+		})
+	}
+}
+
+func TestPodsThatCannotBeMarkedHoldOnlyWhileOneIsBusy(t *testing.T) {
+	r, scaler := orders(t, 3, withProbe)
+	pods := workers(r, true, false, false)
+	scaler.Intercept(func(request *http.Request) (*http.Response, error) {
+		if strings.Contains(request.URL.Path, "/pods/") {
+			return rig.Refusal(request, http.StatusForbidden), nil
+		}
+		return nil, nil
+	})
+	r.Backlog("orders", 2)
+	r.AwaitCondition("orders", protected, autoscaler.ReasonPodsUnavailable, "patch pods")
+	r.KeepsReplicas("orders", 3)
+	editSpec(r, "orders", func(s *spec) { s.MaxBusyWait = v1alpha1.NewDuration(3 * time.Second) })
+	r.AwaitReplicas("orders", 2)
+
+	editSpec(r, "orders", func(s *spec) { s.MaxBusyWait = nil })
+	pods[0].busy.Store(false)
+	r.Backlog("orders", 1)
+	r.AwaitReplicas("orders", 1)
 }

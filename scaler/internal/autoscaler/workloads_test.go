@@ -141,6 +141,7 @@ func TestForbiddenNamesTheMissingPermissionAndRecovers(t *testing.T) {
 	r.AwaitCondition("orders", ready, "Forbidden", "list horizontalpodautoscalers")
 	grant("autoscaling", []string{"list", "watch"}, "horizontalpodautoscalers")
 	r.AwaitCondition("orders", ready, "Forbidden", "update deployments/scale")
+	r.AwaitStatus("orders", "no record of a write that was refused", func(s status) bool { return s.LastScaleTime == nil })
 	grant("apps", []string{"get", "update"}, "deployments/scale")
 	r.AwaitReplicas("orders", 4)
 	r.AwaitCondition("orders", ready, autoscaler.ReasonActive)

@@ -31,7 +31,7 @@ func (p Pod) marked() bool {
 }
 
 // Mark gives the victims the lowest deletion cost, and takes it from any other
-// of pods that still has it.
+// of pods that still has it. It keeps the annotations in pods current.
 func Mark(ctx context.Context, client typedcorev1.PodsGetter, pods, victims []Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
@@ -67,7 +67,10 @@ func annotate(ctx context.Context, client typedcorev1.PodsGetter, pod Pod, annot
 	if err != nil {
 		return err
 	}
-	_, err = client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	patched, err := client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	if err == nil {
+		pod.Annotations = patched.Annotations
+	}
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

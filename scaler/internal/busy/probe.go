@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
@@ -48,6 +49,20 @@ func Probe(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) {
 		}
 	}
 	_ = asking.Wait()
+}
+
+// Reprobe asks the victims of a scale-down to replicas again, and returns how
+// many of them are no longer idle.
+func (s Survey) Reprobe(ctx context.Context, probe v1alpha1.BusyProbe, replicas int32) (turned int) {
+	victims := s.Victims(replicas)
+	Probe(ctx, probe, victims)
+	for i, pod := range s.Pods {
+		if slices.ContainsFunc(victims, func(victim Pod) bool { return victim.Pod == pod.Pod && !victim.Idle }) {
+			s.Pods[i].Idle = false
+			turned++
+		}
+	}
+	return turned
 }
 
 func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod) (busy, answered bool) {

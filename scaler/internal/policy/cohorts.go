@@ -40,7 +40,7 @@ func (l *line) newest() float64 {
 	return l.cohorts[l.length-1].at
 }
 
-// join adds to the back. A full line first merges its two closest cohorts.
+// join adds to the back.
 func (l *line) join(at, size float64) {
 	if size <= 0 {
 		return
@@ -49,21 +49,27 @@ func (l *line) join(at, size float64) {
 		l.cohorts[l.length-1].size += size
 		return
 	}
-	if l.length == maxCohorts {
-		closest, least := 0, math.Inf(1)
-		for i := range maxCohorts - 1 {
-			if gap := l.cohorts[i+1].at - l.cohorts[i].at; gap < least {
-				closest, least = i, gap
-			}
-		}
-		a, b := &l.cohorts[closest], l.cohorts[closest+1]
-		a.size += b.size
-		a.at += least * b.size / a.size
-		copy(l.cohorts[closest+1:], l.cohorts[closest+2:])
-		l.length--
-	}
+	l.makeRoom()
 	l.cohorts[l.length] = cohort{at: at, size: size}
 	l.length++
+}
+
+// makeRoom merges the two closest cohorts of a full line.
+func (l *line) makeRoom() {
+	if l.length < maxCohorts {
+		return
+	}
+	closest, least := 0, math.Inf(1)
+	for i := range maxCohorts - 1 {
+		if apart := l.cohorts[i+1].at - l.cohorts[i].at; apart < least {
+			closest, least = i, apart
+		}
+	}
+	a, b := &l.cohorts[closest], l.cohorts[closest+1]
+	a.size += b.size
+	a.at += least * b.size / a.size
+	copy(l.cohorts[closest+1:], l.cohorts[closest+2:])
+	l.length--
 }
 
 // crumb is what rounding can leave of a cohort.

@@ -6,36 +6,39 @@ const (
 	// A message should start within this share of targetWait, less
 	// aimTightening at full caution.
 	aimShare      = 0.95
-	aimTightening = 0.35
+	aimTightening = 0.4
 	// A new pod must get at least this much work, in pod start times.
-	leastWork = 0.7
+	leastWork = 0.5
 
 	// Slots are spare when idle for this many pod start times. Long jobs shorten
 	// that, because a removed pod first finishes its job.
-	holdStarts    = 1.5
+	holdStarts    = 1.2
 	holdShortener = 0.3
 	// A pod goes when all but this share of it is spare.
 	spareRounding = 0.3
 
 	// Caution rises from 0 to 1 between these shares of late messages, over
 	// this many seconds.
-	calmLateShare     = 0.005
+	calmLateShare     = 0.01
 	cautiousLateShare = 0.05
 	lateMemory        = 10800.0
 
 	// The fast rate remembers this many pod start times. The slow rate remembers
 	// this many waits (or starts, if longer) plus this many jobs.
-	fastRateStarts = 0.15
-	slowRateWaits  = 1.33
+	fastRateStarts = 0.1
+	slowRateWaits  = 1.3
 	slowRateJobs   = 0.75
 	// The peak is of a rate that remembers this share of a wait and a job, and
 	// fades over this many seconds.
 	peakRateShare = 0.7
 	peakMemory    = 1200.0
 
-	// Until measured, a job and a pod start are guessed as shares of targetWait.
-	guessedJobShare   = 1.0 / 30
-	guessedStartShare = 0.33
+	// Until measured, a job and a pod start are guessed as shares of targetWait,
+	// up to so many seconds.
+	longestJobGuess   = 30.0
+	longestStartGuess = 60.0
+	guessedJobShare   = 0.125
+	guessedStartShare = 0.5
 	// A job time inferred without completions is multiplied by this, because too
 	// short a guess makes messages late and too long a one costs little.
 	inferredJobMargin = 4.0

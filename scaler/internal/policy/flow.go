@@ -6,24 +6,24 @@ import (
 	"github.com/weirscale/weir/shared/reading"
 )
 
-// news is a reading that differed from the one before.
-type news struct {
-	// gap is the seconds since that one, and activity how many messages moved.
-	gap, activity, rise float64
-	// Where completions are not counted: the busy and the ready slot-seconds in the gap.
-	busySeconds, slotSeconds float64
+// gap is the time from one reading to the next that differs from it.
+type gap struct {
+	// activity is how many messages moved, and rise how much the backlog grew.
+	seconds, activity, rise float64
+	// The busy and the ready slot-seconds, where completions are not counted.
+	busySeconds, readySeconds float64
 }
 
-// digest learns from the previous observation's news. Doing so one decision
-// late keeps a backlog from changing the yardstick that it is measured with.
-func (l *learner) digest() {
+// digest learns from the gap that the previous observation closed. Doing so one
+// decision late keeps a backlog from changing the yardstick that measures it.
+func (l *learner) digest(p Policy) {
+	g := l.undigested
 	// A long gap with little in it is a quiet queue, not a slow poll.
-	if n := l.news; n.activity >= 4 || n.activity > 0 && n.gap < l.poll {
-		l.poll += 0.15 * (min(n.gap, 3*l.poll+2, slowestPoll.Seconds()) - l.poll)
+	if g.activity >= 4 || g.activity > 0 && g.seconds < l.poll {
+		l.poll += 0.15 * (min(g.seconds, 3*l.poll+2, slowestPoll.Seconds()) - l.poll)
 	}
-	l.jobs.infer(l.news)
-	l.jobs.silence = l.jobs.unseen
-	l.news = news{}
+	l.jobs.inferred.observe(g, l.open, l.jobs.estimate(p))
+	l.undigested = gap{}
 }
 
 // measureFlow times jobs and returns the span's arrivals. Without counters they
@@ -36,9 +36,12 @@ func (l *learner) measureFlow(p Policy, last, in Observation, span float64) read
 	}
 	slots := float64(last.readyPods()) * float64(p.Concurrency())
 	done := work{seconds: l.busy * span, jobs: completed.Or(0)}
-	if done.jobs > 0 && last.InFlight.Or(0) == 0 && last.Ready.Or(0) > 0 {
+	if done.jobs > 0 && !l.seenInFlight && last.InFlight.IsKnown() && in.InFlight.Or(0) == 0 {
 		// Consumers that acknowledge on delivery never show a message in flight.
-		done.seconds = slots * span
+		// Beside a backlog they are all busy; without one, that is only a bound.
+		if done.seconds = slots * (l.clock - l.changedAt); last.Ready.Or(0) == 0 {
+			done.seconds = max(min(done.seconds, done.jobs*l.jobs.estimate(p)), done.jobs*p.jobSeconds)
+		}
 	}
 
 	switch rate, hasRate := last.CompletionsPerMinute.Get(); {
@@ -47,15 +50,15 @@ func (l *learner) measureFlow(p Policy, last, in Observation, span float64) read
 		l.ceiling.observe(done, span, l.jobs.estimate(p), l.poll, l.waiting.length > 0)
 	case !in.Completed.IsKnown():
 		l.jobs.countLate(done.seconds, rate/60, span, hasRate)
-		l.jobs.unseen += done.seconds
-		l.slotSeconds += max(done.seconds, slots*span)
+		l.open.busySeconds += done.seconds
+		l.open.readySeconds += max(done.seconds, slots*span)
 		l.ceiling = ceiling{}
 	}
 	l.countedBusy = l.busy
 
 	if activity := arrived.Or(0) + done.jobs + math.Abs(rise); activity > 0 {
-		l.news = news{gap: l.clock - l.changedAt, activity: activity, rise: rise, busySeconds: l.jobs.unseen, slotSeconds: l.slotSeconds}
-		l.changedAt, l.lastGap, l.jobs.unseen, l.slotSeconds = l.clock, l.news.gap, 0, 0
+		l.open.seconds, l.open.activity, l.open.rise = l.clock-l.changedAt, activity, rise
+		l.latest, l.undigested, l.open, l.changedAt = l.open, l.open, gap{}, l.clock
 	}
 	if arrived.IsKnown() {
 		return arrived
@@ -63,29 +66,35 @@ func (l *learner) measureFlow(p Policy, last, in Observation, span float64) read
 	return reading.Known(rise + completed.Or(done.seconds/l.jobs.estimate(p)))
 }
 
-// placeMessages splits the backlog into running and waiting messages, and dates
-// the waiting ones. Prefetched messages are in flight, but they wait.
+// placeMessages splits the backlog into running and waiting messages.
 func (l *learner) placeMessages(p Policy, last, in Observation, arrivals, span float64) {
 	perPod := float64(p.Concurrency())
 	slots, ready := float64(in.readyPods())*perPod, float64(in.Ready.Or(0))
 	inFlight := float64(in.InFlight.Or(0))
+	l.seenInFlight = l.seenInFlight || inFlight > 0
 	if !in.InFlight.IsKnown() && ready > 0 {
 		inFlight = slots
 	}
+	// Some workers may be idle while others hoard.
 	if idle := in.IdleWorkers.Or(0); idle > 0 && inFlight > slots && perPod == 1 {
 		slots = max(slots-float64(idle), min(slots, 1))
 	}
+	// Messages beyond the slots are removed pods' last jobs, or else prefetched.
 	removed := max(float64(last.readyPods())-float64(in.readyPods()), 0) * perPod
 	l.draining = min(l.draining*math.Exp(-span/(3*l.jobs.estimate(p)+l.poll))+removed, max(inFlight-slots, 0))
 	l.busy = min(inFlight, slots+math.Ceil(l.draining-0.05))
 	l.prefetched = inFlight - l.busy
-	waiting := ready + l.prefetched
 	if l.idle = 0; ready == 0 {
 		// Pods that are still starting have nothing to do either.
 		l.idle = max(float64(in.Replicas)*perPod-inFlight, float64(in.readyPods())*perPod-slots, 0)
 	}
+	l.dateMessages(p, last, in, arrivals, ready+l.prefetched)
+}
 
-	arrivedAt := l.clock - min(l.poll/2, l.lastGap/2)
+// dateMessages keeps the line of waiting messages at the size that was read,
+// and counts those that leave it late.
+func (l *learner) dateMessages(p Policy, last, in Observation, arrivals, waiting float64) {
+	arrivedAt := l.clock - min(l.poll, l.latest.seconds)/2
 	if age, known := in.OldestAgeSeconds.Get(); known && !last.Ready.IsKnown() && l.waiting.length == 0 && !in.Approximate {
 		// A backlog found at start-up is taken to have built up evenly.
 		const parts = 8
@@ -93,6 +102,7 @@ func (l *learner) placeMessages(p Policy, last, in Observation, arrivals, span f
 			l.waiting.join(l.clock-age*(1-float64(part)/parts), waiting/parts)
 		}
 	}
+	l.waiting.makeRoom() // Whether or not any join, so that arrivals cannot ease a deadline.
 	l.waiting.join(arrivedAt, arrivals)
 	l.waiting.cancel(-arrivals)
 	l.waiting.join(arrivedAt, waiting-l.waiting.total())

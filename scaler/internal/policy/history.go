@@ -76,6 +76,9 @@ func (h *History) observe(p Policy, in Observation, now time.Time) {
 	track(&h.stillSince, h.trusts(in) && in.backlog() == 0 && in.Delayed.Or(0) == 0, now)
 
 	h.arrivals.observe(growth(h.last, in, h.last.Arrived, in.Arrived), rateMemory, now)
+	if in.backlog() != h.last.backlog() || moved(h.last.Completed, in.Completed) {
+		h.arrivals.read(0, now)
+	}
 	h.health.observe(h.last, in, now)
 	if p.UsesWaitRule() {
 		h.learner.observe(p, h.last, in, now.Sub(h.at).Seconds(), now)

@@ -32,12 +32,7 @@ type jobTimer struct {
 	// lateSpan is for how long approximate rates have been known.
 	lateSpan float64
 
-	// Without completions, the backlog's jitter suggests a job time, and its
-	// steepest fall bounds it from above.
-	jitter   jitter
-	steepest float64
-	// unseen is the busy slot-seconds since the readings last changed.
-	unseen, silence float64
+	inferred inferredJob
 }
 
 // estimate is the measured job time, or else the best guess.
@@ -47,16 +42,12 @@ func (t *jobTimer) estimate(p Policy) float64 {
 	}
 	guess := p.jobSeconds
 	if guess == 0 {
-		guess = min(guessedJobShare*p.targetWait.Seconds(), 30)
-		guess = max(guess, inferredJobMargin*t.jitter.busySeconds/t.jitter.jobs(), t.silence/(t.jitter.jobs()+1))
-		if t.steepest > 0 {
-			// Bursts add jitter, and too short a guess does the greater harm.
-			guess = min(max(guess, t.steepest/2), t.steepest)
-		}
+		guess = t.inferred.seconds(min(guessedJobShare*p.targetWait.Seconds(), longestJobGuess))
 	}
 	if t.settled.jobs > 0 && t.lateSpan == 0 {
-		// Jobs that are still running have taken at least this long.
-		guess = max(guess, t.settled.perJob())
+		// While the first jobs outlast the guess it doubles, so that the
+		// workload grows in a few steps and not in one a second.
+		guess *= math.Exp2(max(math.Ceil(math.Log2(t.settled.perJob()/guess)), 0))
 	}
 	return max(guess, shortestJob)
 }
@@ -81,6 +72,7 @@ func (t *jobTimer) count(busySeconds, completed, newlyBusy, span, poll float64) 
 	t.settled.jobs, t.recent.jobs = max(t.settled.jobs, 0.5), max(t.recent.jobs, 0.5)
 	t.measured = t.measured || completed > 0
 
+	// Half as many again, and three standard deviations, is no accident.
 	done, due := t.recent.jobs, t.recent.seconds/t.settled.perJob()
 	if most := max(done, due); most > 1.5*min(done, due) && math.Abs(done-due) > 3*math.Sqrt(most) {
 		t.settled = t.recent
@@ -100,37 +92,4 @@ func (t *jobTimer) countLate(busySeconds, perSecond, span float64, known bool) {
 	t.settled.add(work{seconds: due, jobs: perSecond * span}, min(perSecond*span/100, span/600))
 	t.settled.jobs, t.lateSpan = max(t.settled.jobs, crumb), t.lateSpan+span
 	t.measured = t.measured || t.lateSpan >= lateRatesLag && t.settled.jobs >= 5 && t.settled.seconds > 0
-}
-
-// infer takes in the backlog's rise between two readings, for want of completions.
-func (t *jobTimer) infer(n news) {
-	if n.busySeconds == 0 {
-		return
-	}
-	const readings = 50
-	keep := 1 - 1.0/readings
-	t.jitter = jitter{
-		readings:    t.jitter.readings*keep + 1,
-		busySeconds: t.jitter.busySeconds*keep + n.busySeconds,
-		sum:         t.jitter.sum*keep + math.Abs(n.rise-t.jitter.lastRise),
-		lastRise:    n.rise,
-	}
-	// The steepest fall is slowly forgotten, in case jobs have become longer.
-	t.steepest = min(t.steepest*math.Exp(min(n.gap/1800, 1)), year.Seconds())
-	if fall := -n.rise; fall >= 10 && (t.steepest == 0 || n.slotSeconds/fall < t.steepest) {
-		t.steepest = max(n.slotSeconds/fall, shortestJob)
-	}
-}
-
-// jitter is how unevenly the backlog moves from one reading to the next.
-type jitter struct{ readings, busySeconds, sum, lastRise float64 }
-
-// jobs is roughly how many were done. Where n messages come and n go between
-// readings at random, two rises differ by 2√(2n/π) on average.
-func (j jitter) jobs() float64 {
-	if j.readings == 0 {
-		return 1
-	}
-	mean := j.sum / j.readings
-	return max(j.readings*max(mean*mean*math.Pi/8, 0.5), 1)
 }

@@ -8,10 +8,9 @@ import (
 )
 
 const (
-	// shownRateMemory is the time constant of the arrival rate in status.
-	shownRateMemory = 10 * time.Minute
 	// fewMessages are too few to take a share of.
-	fewMessages      = 50
+	fewMessages = 50
+	// recentLateMemory is how many seconds of lateness a finding looks at.
 	recentLateMemory = 600
 )
 
@@ -24,18 +23,19 @@ type learner struct {
 	jobs    jobTimer
 	starts  podTimer
 	ceiling ceiling
-	// fast follows arrivals within a pod start, and slow over several waits.
-	fast, slow, shown, paced rateMeter
-	peakRate                 float64
+	rates   arrivalRates
 
-	news        news
-	slotSeconds float64
-	// poll is the time between readings, measured when much has changed in one.
-	poll, changedAt, lastGap float64
+	// poll is the time between readings, and changedAt when the last one came.
+	poll, changedAt float64
+	// latest is the last gap between readings, open is the present one, and
+	// undigested is latest until it has been learned from.
+	latest, open, undigested gap
 
 	waiting line
 	// busy is the slots that run a job, and countedBusy those that jobs knows of.
 	busy, countedBusy float64
+	// Until a message has been seen in flight, workers may be busy unseen.
+	seenInFlight bool
 	// prefetched messages are in flight, but wait.
 	prefetched float64
 	// draining is the jobs that removed pods may still be running.
@@ -81,30 +81,23 @@ func (l *learner) observe(p Policy, last, in Observation, span float64, now time
 	l.starts.observe(last, in, l.clock, span)
 	l.followSpare(p, last, in, span)
 
-	before := l.jobs.estimate(p)
-	l.digest()
+	jobBefore := l.jobs.estimate(p)
+	l.digest(p)
 	var arrivals reading.Value[float64]
 	if last.Ready.IsKnown() && in.Ready.IsKnown() && last.Partial == in.Partial {
 		arrivals = l.measureFlow(p, last, in, span)
 	}
-	job, start := l.jobs.estimate(p), l.podStart(p)
-	scale := 1.0
+	job := l.jobs.estimate(p)
 	if !in.Arrived.IsKnown() && !in.Completed.IsKnown() {
 		// What was measured is the load; the rates follow from the job time.
-		scale = before / job
+		l.rates.scale(jobBefore / job)
 	}
-	l.peakRate *= scale
-	for _, m := range []*rateMeter{&l.fast, &l.slow, &l.paced, &l.shown} {
-		m.events *= scale
-		m.patience = duration(2 * l.poll)
-	}
-	l.fast.observe(arrivals, duration(max(fastRateStarts*start, 2, l.poll)), now)
-	l.slow.observe(arrivals, duration(max(slowRateWaits*max(start, p.targetWait.Seconds())+slowRateJobs*job, 10, 3*l.poll)), now)
-	l.paced.observe(arrivals, duration(max(peakRateShare*(p.targetWait.Seconds()+job), 2, l.poll)), now)
-	l.shown.observe(arrivals, shownRateMemory, now)
-	l.peakRate = max(l.peakRate*math.Exp(-span/peakMemory), l.paced.perSecond(now).Or(0))
+	l.observeRates(p, arrivals, span, now)
 	if in.Ready.IsKnown() {
 		l.placeMessages(p, last, in, arrivals.Or(0), span)
+	}
+	if !l.seenInFlight && in.Completed.IsKnown() {
+		l.idle = max(l.idle-l.rates.fast.perSecond(now).Or(0)*job, 0)
 	}
 }
 
@@ -132,7 +125,7 @@ func (l *learner) podStart(p Policy) float64 {
 	if l.starts.measured {
 		return l.starts.seconds
 	}
-	return max(min(guessedStartShare*p.targetWait.Seconds(), 60), l.starts.ordered.longestWait(l.clock))
+	return max(min(guessedStartShare*p.targetWait.Seconds(), longestStartGuess), l.starts.ordered.longestWait(l.clock))
 }
 
 // wakesTooSlowly reports whether a message that finds no pod is about sure to be late.
@@ -145,6 +138,7 @@ func (l *learner) hold(p Policy) float64 {
 	return max(holdStarts*(l.podStart(p)+l.poll)/(1+holdShortener*l.jobs.estimate(p)/(l.podStart(p)+1)), 3)
 }
 
+// followSpare averages the idle slots, less those that have been removed.
 func (l *learner) followSpare(p Policy, last, in Observation, span float64) {
 	l.spare += (l.idle - l.spare) * -math.Expm1(-span/l.hold(p))
 	removed := max(float64(last.Replicas)-float64(in.Replicas), 0) * float64(p.Concurrency())

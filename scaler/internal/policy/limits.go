@@ -79,9 +79,11 @@ func (r *round) nothingToDisrupt() bool {
 }
 
 func (r *round) raiseToFloors() {
-	if r.d.VelocityMinimum > r.d.Replicas {
-		r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "%s arrivals a second × %ss a job / %d at once keep that many busy",
-			number(r.d.ArrivalsPerSecond.Or(0)), number(r.jobSeconds()), r.p.Concurrency())
+	// Under the wait rule the velocity minimum is part of demand. As a floor too,
+	// a rate that nobody configured would void maxScaleUp.
+	if r.d.VelocityMinimum > r.d.Replicas && !r.p.UsesWaitRule() {
+		r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "arrivals keep ceil(%s a second × %ss a job / %d at once) busy",
+			number(r.d.ArrivalsPerSecond.Or(0)), number(r.p.jobSeconds), r.p.Concurrency())
 	}
 	r.raise(r.lowest.replicas, ReasonMinReplicas, "%s is %d", r.lowest.named("minReplicas"), r.lowest.replicas)
 	if age, known := r.in.TemplateAgeSeconds.Get(); known && r.d.Replicas == 0 && duration(age) < r.p.warmUp {
@@ -111,13 +113,6 @@ func (r *round) spareBusyPods(shrinking bool) {
 		r.settle(current-removable, ReasonBusyPods, "%d would do, but only %d of %d can go without cutting a job short", r.d.Replicas, removable, current)
 		r.recheckIn(busyRecheck)
 	}
-}
-
-func (r *round) jobSeconds() float64 {
-	if r.p.UsesWaitRule() {
-		return r.h.learner.jobs.estimate(r.p)
-	}
-	return r.p.jobSeconds
 }
 
 // dormant reports whether the workload sleeps, or has had nothing to do for

@@ -105,10 +105,7 @@ func TestEveryDecisionIsBoundedFiniteAndPure(t *testing.T) {
 			if err != nil || strings.Contains(string(text), "NaN") || strings.Contains(string(text), "Inf") || strings.Contains(string(text), "%!") {
 				rt.Fatalf("%v: %s", err, text)
 			}
-			if !d.ArrivalsPerSecond.IsKnown() {
-				return
-			}
-			if state := fmt.Sprint(history.learner.jobs, history.learner.spare, history.learner.caution); strings.Contains(state, "NaN") {
+			if state := fmt.Sprint(history.learner); strings.Contains(state, "NaN") {
 				rt.Fatalf("learned %s", state)
 			}
 		})
@@ -140,7 +137,9 @@ func TestMoreBacklogNeverMeansFewerReplicas(t *testing.T) {
 			}
 			// A reading that repeats the last one may be no reading at all, while
 			// workers go on, so only new readings are compared.
-			if m.in.backlog() <= m.past.last.backlog() && !(moved(m.past.last.Arrived, m.in.Arrived) && moved(m.past.last.Completed, m.in.Completed)) {
+			last, in := m.past.last, m.in.sane()
+			grown := in.backlog() > last.backlog() && ready > last.Ready.Or(0)
+			if !grown && growth(last, in, last.Completed, in.Completed).Or(0) == 0 {
 				return
 			}
 			more, extra := m.in, rapid.Int64Range(1, 500).Draw(rt, "extra")

@@ -37,10 +37,18 @@ func (m *rateMeter) observe(grown reading.Value[float64], memory time.Duration, 
 		m.movedAt = now
 		return
 	}
-	if events == 0 {
+	if events != 0 {
+		m.read(events, now)
+	}
+}
+
+// read takes in a reading that is known to be new, even if it has no events.
+func (m *rateMeter) read(events float64, now time.Time) {
+	silence := now.Sub(m.movedAt)
+	if silence == 0 {
+		m.events += events
 		return
 	}
-	silence := now.Sub(m.movedAt)
 	m.gap = min(silence, slowestPoll)
 	m.add(0, silence-m.gap)
 	m.add(events, m.gap)
@@ -50,7 +58,6 @@ func (m *rateMeter) observe(grown reading.Value[float64], memory time.Duration, 
 // add takes in events that were spread over span.
 func (m *rateMeter) add(events float64, span time.Duration) {
 	if span <= 0 {
-		m.events += events
 		return
 	}
 	faded := -math.Expm1(-span.Seconds() / m.memory.Seconds())
@@ -71,4 +78,12 @@ func (m rateMeter) perSecond(now time.Time) reading.Value[float64] {
 	}
 	// A burst in the first instant is not a rate.
 	return reading.Known(max(m.events, 0) / max(m.seconds, 0.9))
+}
+
+// maturity is the share of its memory that the meter has filled.
+func (m rateMeter) maturity() float64 {
+	if m.memory == 0 {
+		return 0
+	}
+	return min(m.seconds/m.memory.Seconds(), 1)
 }

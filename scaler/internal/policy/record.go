@@ -94,7 +94,7 @@ func (l *learner) record(now time.Time) *v1alpha1.Learned {
 	if l.starts.measured {
 		learned.PodStartSeconds = rounded(l.starts.seconds)
 	}
-	if rate, known := l.shown.perSecond(now).Get(); known && l.shown.seconds >= 10 {
+	if rate, known := l.rates.shown.perSecond(now).Get(); known && l.rates.shown.seconds >= 10 {
 		if l.resting {
 			rate = 0
 		}
@@ -124,11 +124,11 @@ func restoreLearner(learned *v1alpha1.Learned, now time.Time) learner {
 		l.starts = podTimer{seconds: *learned.PodStartSeconds, measured: true}
 	}
 	if usable(learned.ArrivalsPerSecond) {
-		l.shown = rateMeter{events: 60 * *learned.ArrivalsPerSecond, seconds: 60, movedAt: now, memory: shownRateMemory}
-		l.peakRate = *learned.ArrivalsPerSecond
+		l.rates.shown = rateMeter{events: 60 * *learned.ArrivalsPerSecond, seconds: 60, movedAt: now, memory: shownRateMemory}
+		l.rates.peak = *learned.ArrivalsPerSecond
 	}
 	if usable(learned.LatePercent) {
-		l.lasting.served = max(10*l.shown.events, 2*fewMessages)
+		l.lasting.served = max(10*l.rates.shown.events, 2*fewMessages)
 		l.lasting.late = l.lasting.served * min(*learned.LatePercent/100, 1)
 	}
 	return l

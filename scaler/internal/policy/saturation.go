@@ -18,6 +18,8 @@ type ceiling struct {
 	falling bool
 	// slots is the limit, and zero without one.
 	slots float64
+	// A proven limit takes two samples in a row to lift; doubted is after one.
+	proven, doubted bool
 }
 
 func (c *ceiling) observe(done work, span, jobSeconds, poll float64, backlogged bool) {
@@ -37,16 +39,29 @@ func (c *ceiling) observe(done work, span, jobSeconds, poll float64, backlogged 
 		c.base = now
 		return
 	}
+	c.judge(now)
+}
+
+func (c *ceiling) judge(now pace) {
 	noise := 0.1 + math.Sqrt(1/now.jobs+1/c.base.jobs)
-	gain := now.perSecond/c.base.perSecond - 1
-	grown := now.slots >= 2*c.base.slots
+	gain, growth := now.perSecond/c.base.perSecond-1, now.slots/c.base.slots
+	moved := math.Abs(gain) > noise
 	switch {
-	case grown && (math.Abs(gain) <= noise || gain < 0 && c.falling):
-		c.slots = 1.5 * c.base.slots
-	case math.Abs(gain) > noise:
-		c.falling = gain < 0 && now.slots >= 1.5*c.base.slots
-		c.base, c.slots = now, 0
-	case c.slots == 0 && now.slots < c.base.slots:
+	case growth >= 2 && (!moved || gain < 0 && c.falling):
+		c.slots, c.proven, c.doubted = 1.5*c.base.slots, true, false
+	case moved && c.proven && !c.doubted:
+		c.doubted = true
+	case moved:
+		*c = ceiling{base: now, falling: gain < 0 && growth >= 1.5}
+	case c.proven:
+		// Further samples at the limit sharpen what it is compared with.
+		c.base.perSecond += 0.25 * (now.perSecond - c.base.perSecond)
+		c.doubted = false
+	case growth >= 1.3 && gain < 0.1:
+		// Queueing for a shared resource makes jobs look longer, which asks for
+		// more workers yet. Leave only the room that a proof needs.
+		c.slots = 2.5 * c.base.slots
+	case growth < 1:
 		c.base = now
 	}
 }

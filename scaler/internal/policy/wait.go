@@ -22,12 +22,16 @@ func (r *round) waitRule() {
 	}
 	r.recheckIn(min(max(r.p.targetWait/30, 250*time.Millisecond), 5*time.Second))
 
-	fast, slow := l.fast.perSecond(r.now), l.slow.perSecond(r.now)
+	fast, slow := l.rates.fast.perSecond(r.now), l.rates.slow.perSecond(r.now)
+	r.d.ArrivalsPerSecond = slow
+	// A young average would take one burst for a rate.
+	lasting := slow.Or(0) * l.rates.slow.maturity()
 	if perMinute, given := r.in.ArrivalsPerMinute.Get(); given && !r.in.Approximate && !r.in.Arrived.IsKnown() {
 		fast = reading.Known(perMinute / 60)
-		slow = fast
+		r.d.ArrivalsPerSecond, lasting = fast, perMinute/60
 	}
-	r.carryLoad(fast, slow, job)
+	// A burst is not yet a load, and arrivals that have stopped are one no longer.
+	r.carryLoad(min(fast.Or(0), lasting), job)
 	r.keepRecentDemand(job)
 	r.meetDeadlines(job, fast.Or(0))
 	if r.in.backlog() > 0 {
@@ -39,14 +43,9 @@ func (r *round) waitRule() {
 	}
 }
 
-// carryLoad sets the velocity minimum. It takes the lower of two rates, because
-// a burst is not yet a load and arrivals that have stopped are one no longer.
-// It rounds down, because the queue can absorb a part of a pod.
-func (r *round) carryLoad(fast, slow reading.Value[float64], job float64) {
-	rate := min(fast.Or(0), slow.Or(0))
-	if slow.IsKnown() {
-		r.d.ArrivalsPerSecond = reading.Known(rate)
-	}
+// carryLoad sets the velocity minimum. It rounds down, because the queue can
+// absorb a part of a pod.
+func (r *round) carryLoad(rate, job float64) {
 	r.d.VelocityMinimum = roundUp(math.Floor(rate*job/float64(r.p.Concurrency()) + 1e-9))
 	r.settle(r.d.VelocityMinimum, ReasonVelocityMinimum, "arrivals keep floor(%s a second × %ss a job / %d at once) busy",
 		number(rate), number(job), r.p.Concurrency())
@@ -56,10 +55,13 @@ func (r *round) carryLoad(fast, slow reading.Value[float64], job float64) {
 // cheaper than a new one until it has idled for about as long as a start takes.
 func (r *round) keepRecentDemand(job float64) {
 	l, current := &r.h.learner, r.in.Replicas
+	if r.elapsed(r.h.stillSince, duration(l.hold(r.p))) {
+		l.spare = l.idle
+	}
 	spare := int32(min(l.spare/float64(r.p.Concurrency())+spareRounding, float64(current)))
-	r.raise(current-spare, ReasonRecentDemand, "on average %d of %s went without work over the last %s",
-		spare, count(current, "replica"), span(duration(l.hold(r.p))))
-	peak := l.peakRate * job
+	r.raise(current-spare, ReasonRecentDemand, "%d of %s had work over the last %s",
+		current-spare, count(current, "replica"), span(duration(l.hold(r.p))))
+	peak := l.rates.peak * job
 	r.raise(min(current, r.p.podsFor(l.caution*peak-0.5)), ReasonReserve,
 		"messages have been late, so %.0f%% of the recent peak of %s running jobs is kept ready", 100*l.caution, number(peak))
 }

@@ -36,8 +36,10 @@ func number(x float64) string {
 
 // span writes d as a spec would have it: 5m, not 5m0s.
 func span(d time.Duration) string {
-	if d >= 10*time.Second {
+	if d >= time.Minute {
 		d = d.Round(time.Second)
+	} else if d >= time.Second {
+		d = d.Round(100 * time.Millisecond)
 	}
 	text := d.Round(time.Millisecond).String()
 	if strings.HasSuffix(text, "m0s") {

@@ -1,0 +1,104 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+)
+
+const (
+	waitSpec   = "targetWait: 30s, maxReplicas: 500"
+	waitTarget = v1alpha1.ConditionWaitTargetMet
+	asleep     = "replicas: 0, readyReplicas: 0, ready: 0, inFlight: 0, arrived: 0, completed: 0"
+)
+
+// knowing starts a timeline from what an earlier run learned.
+func knowing(t *testing.T, spec string, jobSeconds, podStartSeconds float64) *timeline {
+	t.Helper()
+	tl := play(t, spec)
+	tl.slowPods = true
+	tl.history = Restore(v1alpha1.Record{Learned: &v1alpha1.Learned{JobSeconds: &jobSeconds, PodStartSeconds: &podStartSeconds}}, epoch)
+	return tl
+}
+
+func TestOneMessageWakesTheWorkloadAtOnce(t *testing.T) {
+	for _, spec := range []string{waitSpec, "targetWait: 24h, maxReplicas: 9, concurrency: 100"} {
+		play(t, spec).see(0, "replicas: 0, ready: 1").want(1, ReasonWaitTarget)
+		play(t, spec).see(0, asleep).see(9000, "ready: 1, arrived: 1").want(1, ReasonWaitTarget)
+	}
+}
+
+// This is the worked example of docs/wait-rule.md.
+func TestABurstGetsItsPodsInOneStep(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 10).see(0, asleep).see(100, "ready: 400, arrived: 400").want(40, ReasonWaitTarget)
+	if want := "400 messages must start within 28.5s; 0 replicas will start 0, and each new one 10.2"; !strings.Contains(tl.last.Message, want) {
+		t.Errorf("got %q, want %q in it", tl.last.Message, want)
+	}
+	tl.until(109).want(40, "") // Pods on their way count.
+	tl.see(110, "readyReplicas: 40, ready: 360, inFlight: 40").want(40, "").finds(waitTarget, FindingOnTarget)
+}
+
+func TestPrefetchedMessagesWaitButNewPodsCannotTakeThem(t *testing.T) {
+	tl := knowing(t, waitSpec, 5, 10).see(0, "replicas: 2, readyReplicas: 2, ready: 0, inFlight: 200, arrived: 200, completed: 0")
+	tl.want(2, "").finds(waitTarget, FindingPrefetch)
+	if !tl.last.WaitSeconds.IsKnown() {
+		t.Error("no message counts as waiting")
+	}
+}
+
+func TestAnOldBacklogAtStartUpIsUrgent(t *testing.T) {
+	const backlog = "replicas: 0, readyReplicas: 0, ready: 400, inFlight: 0, oldestAgeSeconds: %d"
+	fresh, old := knowing(t, waitSpec, 2, 10).see(0, backlog, 0), knowing(t, waitSpec, 2, 10).see(0, backlog, 600)
+	if old.last.Replicas < 2*fresh.last.Replicas {
+		t.Errorf("%s\n%s", fresh.last.Message, old.last.Message)
+	}
+}
+
+func TestTheWaitRuleHoldsAFleetThatKeepsUp(t *testing.T) {
+	// Workers that acknowledge on delivery never show a message in flight.
+	for _, inFlight := range []int{20, 0} {
+		tl := play(t, waitSpec+", secondsToProcessOneJob: 0.01").see(0, "replicas: 20, ready: 0, inFlight: %d, arrived: 0, completed: 0", inFlight)
+		for second := 1; second <= 600; second++ {
+			tl.see(float64(second), "arrived: %d, completed: %[1]d", 2000*second)
+			if tl.last.Replicas < 19 || tl.last.Replicas > 20 {
+				t.Fatalf("%d in flight, second %d: %s", inFlight, second, tl.last.Message)
+			}
+		}
+		if tl.last.VelocityMinimum < 19 {
+			t.Errorf("%d in flight: the velocity minimum is %d", inFlight, tl.last.VelocityMinimum)
+		}
+	}
+}
+
+func TestTheWaitRuleObeysTheLimits(t *testing.T) {
+	tl := knowing(t, waitSpec+", maxScaleUp: 5", 2, 10).see(0, asleep).see(1, "ready: 9000, arrived: 9000").want(5, ReasonMaxScaleUp)
+	tl.see(11, "readyReplicas: 5, inFlight: 5").until(40).finds(waitTarget, FindingMaxScaleUp)
+
+	tl = play(t, waitSpec+", maxDisruption: 5, idleAfter: 0s").see(0, "replicas: 20, ready: 0, inFlight: 0").want(15, ReasonMaxDisruption)
+	tl.until(29).want(15, "").until(90).want(0, ReasonIdle).atRest()
+}
+
+func TestATargetThatCannotBeMetSaysWhy(t *testing.T) {
+	tl := knowing(t, "targetWait: 30s, maxReplicas: 3", 2, 10).see(0, asleep).see(1, "ready: 400, arrived: 400").want(3, ReasonMaxReplicas)
+	tl.see(11, "readyReplicas: 3, inFlight: 3").until(35).finds(waitTarget, FindingMaxReplicas)
+	tl.see(40, "ready: 0, inFlight: 0, completed: 400").until(400).finds(waitTarget, FindingOnTarget).atRest()
+
+	knowing(t, waitSpec, 2, 45).see(0, asleep).finds(waitTarget, FindingSlowColdStart).until(15).atRest()
+	knowing(t, waitSpec+", minReplicas: 1", 2, 45).see(0, asleep).finds(waitTarget, FindingOnTarget)
+}
+
+func TestAWorkloadAtItsMinimumComesToRest(t *testing.T) {
+	tl := play(t, waitSpec+", minReplicas: 2").see(0, "replicas: 2, ready: 90, inFlight: 2, arrived: 92, completed: 0")
+	tl.see(10, "ready: 0, inFlight: 0, completed: 92").until(200).want(2, ReasonMinReplicas).atRest()
+}
+
+func TestLearnedDiffers(t *testing.T) {
+	job := func(seconds float64) *v1alpha1.Learned { return &v1alpha1.Learned{JobSeconds: &seconds} }
+	if LearnedDiffers(nil, nil) || LearnedDiffers(job(5), job(6)) {
+		t.Error("a small change is worth a write")
+	}
+	if !LearnedDiffers(nil, job(5)) || !LearnedDiffers(job(5), job(10)) || !LearnedDiffers(job(5), job(2)) {
+		t.Error("a first value, or a large change, is not worth a write")
+	}
+}

@@ -20,7 +20,9 @@ const (
 	httpWidth      = 4
 	maxHTTPConns   = 16
 	pageSize       = 500 // The most that the API allows.
-	maxPages       = 400
+	// maxPages is where paging stops paying. The broker goes through every queue for
+	// each page, so its work would grow with the square of their number.
+	maxPages = 4
 )
 
 var (
@@ -145,11 +147,15 @@ func (p *page[T]) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// list hands each page of /api/path?query to visit.
+// list hands each page of /api/path?query to visit, or a long listing all at once.
 func list[T any](ctx context.Context, m *management, call, path, query string, visit func([]T)) error {
 	for number, pages := 1, 1; number <= min(pages, maxPages); number++ {
 		var next page[T]
 		err := m.get(ctx, call, fmt.Sprintf("%s?%s&page=%d&page_size=%d", path, query, number, pageSize), &next)
+		if err == nil && next.Pages > maxPages {
+			next = page[T]{}
+			err = m.get(ctx, call, path+"?"+query, &next)
+		}
 		switch {
 		case number > 1 && errors.Is(err, errBadRequest):
 			return nil // The listing has shrunk since the page before.

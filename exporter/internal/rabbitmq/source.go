@@ -3,7 +3,9 @@ package rabbitmq
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
@@ -17,6 +19,7 @@ const (
 	viewLifePerQueue = 3 * time.Millisecond
 	// quorumTotalsLife is shorter, since a quorum queue's zero waits on its totals.
 	quorumTotalsLife = time.Second
+	statsPatience    = time.Second
 
 	// After a failure, the management API answers alone for this long.
 	amqpPause   = 10 * time.Second
@@ -29,6 +32,9 @@ type managed struct {
 	connector
 	api  *management
 	amqp *declarer
+	// background holds the requests for stats; lateStats counts those that no Read waits for any more.
+	background sync.WaitGroup
+	lateStats  atomic.Int32
 
 	mu     sync.Mutex
 	queues map[string]*queue
@@ -51,6 +57,7 @@ func (c connector) Open(services source.Services) source.Source {
 }
 
 func (s *managed) Close() {
+	s.background.Wait()
 	s.amqp.conn.Close()
 	s.api.client.CloseIdleConnections()
 }
@@ -85,13 +92,9 @@ func (s *managed) Read(ctx context.Context, requests []source.Request, report so
 		}
 	})
 
-	var refreshing sync.WaitGroup
-	refreshing.Go(func() {
-		s.refresh(ctx, stats, s.due(jobs, stats))
-		s.countWorkers(ctx, jobs)
-	})
+	awaitStats := s.startStats(ctx, jobs)
 	s.refresh(ctx, totals, s.due(jobs, totals))
-	refreshing.Wait()
+	awaitStats()
 
 	// Totals are live for a classic queue; a quorum queue needs a declare as well.
 	var quorum []*job
@@ -106,6 +109,36 @@ func (s *managed) Read(ctx context.Context, requests []source.Request, report so
 		s.declare(ctx, j)
 		finish(j)
 	})
+}
+
+// startStats refreshes the stats and the census, and returns a function that waits
+// briefly for them. They hang while any node does, and must not take the counts along.
+func (s *managed) startStats(ctx context.Context, jobs []job) (await func()) {
+	if s.lateStats.Load() > 0 {
+		return func() {}
+	}
+	queues, done := s.due(jobs, stats), make(chan struct{})
+	patience := time.NewTimer(statsPatience)
+	s.background.Go(func() {
+		defer close(done)
+		s.refresh(ctx, stats, queues)
+		s.countWorkers(ctx, jobs)
+	})
+	return func() {
+		defer patience.Stop()
+		if slices.ContainsFunc(jobs, func(j job) bool { return j.Thorough }) {
+			patience.Stop()
+		}
+		select {
+		case <-done:
+		case <-patience.C:
+			s.lateStats.Add(1)
+			s.background.Go(func() {
+				<-done
+				s.lateStats.Add(-1)
+			})
+		}
+	}
 }
 
 func (s *managed) begin(requests []source.Request) []job {
@@ -134,7 +167,7 @@ func (s *managed) pick(jobs []job, wanted func(*job) bool) []*job {
 }
 
 func (s *managed) life() time.Duration {
-	return max(viewLife, viewLifePerQueue*time.Duration(s.listed))
+	return max(viewLife, viewLifePerQueue*time.Duration(min(s.listed, len(s.queues)*listedPerGet)))
 }
 
 func (s *managed) mayDeclare(q *queue) bool {

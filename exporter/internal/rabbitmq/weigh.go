@@ -79,7 +79,7 @@ func (q *queue) obstacle(c connector) error {
 	total, stat := &q.views[totals], &q.views[stats]
 	state := total.State
 	switch absent := errors.Is(total.err, errAbsent); {
-	case absent && stat.err != nil:
+	case absent && stat.Name == "":
 		return c.noSuchQueue(q.name)
 	case absent:
 		state = stat.State // Totals leave out a queue whose node or majority is gone.

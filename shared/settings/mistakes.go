@@ -15,7 +15,7 @@ type Mistake struct {
 }
 
 // Mistakes is the error of a program whose settings are wrong.
-type Mistakes []Mistake
+type Mistakes []Mistake //nolint:errname // It is a list first, and an error second.
 
 // Error lists the mistakes, one a line.
 func (m Mistakes) Error() string {

@@ -102,7 +102,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 func TestSecretFilesAsEditorsSaveThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	for content, want := range map[string]string{
-		"pw\n": "pw", " pw \r\n\r\n": "pw", "\ufeffpw": "pw", "\xff\xfep\x00w\x00\r\x00\n\x00": "pw", "a\r\nb": "a\nb", `"pw"`: `"pw"`,
+		"pw\n": "pw", "\t pw \r\n\r\n": "pw", "\ufeffpw": "pw", "\xff\xfep\x00w\x00\r\x00\n\x00": "pw", "a\r\nb": "a\nb", `"pw"`: `"pw"`,
 		"\n": "", "p\x00w\x00": "", strings.Repeat("x", maxSecretBytes+1): "",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {

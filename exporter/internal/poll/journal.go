@@ -19,8 +19,12 @@ var (
 	recovered  = event{slog.LevelInfo, "queue is read again"}
 )
 
-// journalDelay is how long changes gather before they are logged.
-const journalDelay = 200 * time.Millisecond
+const (
+	// journalDelay is how long changes gather before they are logged.
+	journalDelay = 200 * time.Millisecond
+	// maxCauses is how many causes are spelled out at once. The rest get a line for each reason.
+	maxCauses = 20
+)
 
 // journal gathers changes to a broker's queues, so that an outage is one line
 // and not one for each queue, and so that no line is written under the lock.
@@ -31,7 +35,7 @@ type journal struct {
 
 type journalKey struct {
 	event
-	reading.Problem
+	problem reading.Problem
 }
 
 type journalLine struct {
@@ -43,6 +47,9 @@ func (j *journal) add(what event, queue string, problem reading.Problem) {
 	key := journalKey{what, problem}
 	if j.lines == nil {
 		j.lines, j.since = map[journalKey]*journalLine{}, time.Now()
+	}
+	if j.lines[key] == nil && len(j.lines) >= maxCauses {
+		key.problem = reading.Problem{Reason: problem.Reason, Remedy: "run weir-exporter check for each cause"}
 	}
 	if line := j.lines[key]; line != nil {
 		line.others++
@@ -67,7 +74,7 @@ func (j *journal) write(ctx context.Context, log *slog.Logger) {
 		if line.others > 0 {
 			attrs = append(attrs, slog.Int("other_queues", line.others))
 		}
-		for _, pair := range [][2]string{{"reason", string(key.Reason)}, {"cause", key.Message}, {"remedy", key.Remedy}} {
+		for _, pair := range [][2]string{{"reason", string(key.problem.Reason)}, {"cause", key.problem.Message}, {"remedy", key.problem.Remedy}} {
 			if pair[1] != "" {
 				attrs = append(attrs, slog.String(pair[0], pair[1]))
 			}

@@ -44,7 +44,7 @@ func TestThePaceFollowsTheQueue(t *testing.T) {
 		about(t, "moving", b.readsDuring(6 * time.Second)["a"], 6*time.Second, time.Second)
 		time.Sleep(10 * time.Second)
 		about(t, "at rest with a backlog", b.readsDuring(time.Minute)["a"], time.Minute, 4*time.Second)
-		if r.changes != 2 {
+		if synctest.Wait(); r.changes != 2 {
 			t.Errorf("%d different readings, want one before the change and one after", r.changes)
 		}
 

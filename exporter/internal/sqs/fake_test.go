@@ -128,9 +128,9 @@ func (f *fakeAWS) getMetricData(w http.ResponseWriter, body []byte) {
 	}
 	end, _ := cbor.AsTime(field[cbor.Value](input, "EndTime"))
 	queries, lastPage := field[cbor.List](input, "MetricDataQueries"), field[cbor.String](input, "NextToken") != ""
-	output, minutesAgo := cbor.Map{}, []time.Duration{3, 4}
+	output, minutesAgo := cbor.Map{}, []int{3, 4}
 	if !lastPage {
-		output["NextToken"], minutesAgo = cbor.String("more"), []time.Duration{1, 2}
+		output["NextToken"], minutesAgo = cbor.String("more"), []int{1, 2}
 		f.mu.Lock()
 		f.batches = append(f.batches, len(queries))
 		f.mu.Unlock()
@@ -149,7 +149,7 @@ func (f *fakeAWS) getMetricData(w http.ResponseWriter, body []byte) {
 			if ago == 1 {
 				value = 1
 			}
-			times = append(times, &cbor.Tag{ID: 1, Value: cbor.Float64(end.Add(-ago * time.Minute).Unix())})
+			times = append(times, &cbor.Tag{ID: 1, Value: cbor.Float64(end.Add(time.Duration(-ago) * time.Minute).Unix())})
 			values = append(values, cbor.Float64(value))
 		}
 		results = append(results, cbor.Map{"Id": field[cbor.String](query, "Id"), "StatusCode": cbor.String(status), "Timestamps": times, "Values": values})

@@ -125,7 +125,8 @@ func TestOneForbiddenQueueFailsAlone(t *testing.T) {
 	}}).start(t)
 	exporter := aws.export()
 	exporter.AwaitUp(4, 5)
-	first := exporter.AwaitProblem("aws/q4", reading.ReasonDenied, "sqs:GetQueueAttributes on 123456789012/q4 is denied")
+	exporter.AwaitProblem("aws/q4", reading.ReasonDenied, "sqs:GetQueueAttributes on 123456789012/q4 is denied")
+	first := exporter.Latest("aws/q4").Problem
 	exporter.AwaitRequests("GetQueueAttributes", 60)
 	if later := exporter.Latest("aws/q4").Problem; later != first {
 		t.Errorf("the problem changed from %+v to %+v", first, later)

@@ -40,7 +40,7 @@ func TestTheRegionOfEveryAddress(t *testing.T) {
 
 func TestOverlappingFetchesCountEachMinuteOnce(t *testing.T) {
 	start := time.Unix(1_800_000_000, 0)
-	minute := func(n time.Duration) time.Time { return start.Add(n * time.Minute) }
+	minute := func(n int) time.Time { return start.Add(time.Duration(n) * time.Minute) }
 	var q queue
 	q.series[sent].add([]point{{minute(2), 1}, {minute(1), 20}, {minute(0), 10}}, minute(3))
 	q.series[sent].add([]point{{minute(3), 1}, {minute(2), 30}, {minute(1), 20}}, minute(4))

@@ -110,7 +110,7 @@ func (e *Exporter) AwaitBacklog(queue string, ready, inFlight int64) reading.Rea
 }
 
 // AwaitProblem waits for a problem whose message has text, and checks that it comes with a remedy and no numbers.
-func (e *Exporter) AwaitProblem(queue string, reason reading.Reason, text string) reading.Problem {
+func (e *Exporter) AwaitProblem(queue string, reason reading.Reason, text string) {
 	e.t.Helper()
 	r := e.Await(queue, fmt.Sprintf("%s with %q", reason, text), func(r reading.Reading) bool {
 		return r.Problem.Reason == reason && strings.Contains(r.Problem.Message, text)
@@ -118,7 +118,6 @@ func (e *Exporter) AwaitProblem(queue string, reason reading.Reason, text string
 	if r.Problem.Remedy == "" || r.Measures != (reading.Measures{}) {
 		e.t.Errorf("want a remedy and no measures, got %+v", r)
 	}
-	return r.Problem
 }
 
 // Scrape returns the text of /metrics.

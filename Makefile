@@ -13,11 +13,11 @@ export WEIR_TOOLS ?= $(CURDIR)/.tools
 # so that all targets share the build cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
-RACE_TEST = CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS)
+RACE_TEST = CGO_ENABLED=1 go test -race -vet=off -timeout 20m $(TESTFLAGS)
 # For tools whose version matters, the pinned one comes before any on PATH.
 PINNED = PATH="$(WEIR_TOOLS)/bin:$(WEIR_TOOLS)/golangci-lint/bin:$$PATH"
 
-.PHONY: help build tools test lint vet vulncheck generate tidy verify demo clean
+.PHONY: help build tools test faults lint vet vulncheck generate tidy verify demo clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,12 +32,15 @@ tools: ## Install the servers that tests need and PATH lacks into .tools
 test: tools ## Test every module with the race detector, against real servers
 	$(RACE_TEST) -count=1 $(PACKAGES)
 
+faults: tools ## Break each part under load and check the recovery; WEIR_FAULT_SEED varies it
+	go test -tags faults -vet=off -count=1 -timeout 15m $(TESTFLAGS) ./e2e/faults
+
 lint: ## Run golangci-lint on all code and tests
 	@hack/tools.sh golangci-lint
 	@$(PINNED) golangci-lint run $(PACKAGES)
 
 vet: ## Run go vet
-	go vet $(PACKAGES)
+	go vet -tags e2e,faults $(PACKAGES)
 
 vulncheck: ## Look for known vulnerabilities in what the two programs use
 	@hack/vulncheck.sh ./exporter/... ./scaler/...

@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,11 +66,11 @@ func (a *Autoscaler) IsReady(ctx context.Context) func() error {
 	return a.readyIs(ctx, func(ready metav1.Condition) bool { return ready.Status == metav1.ConditionTrue })
 }
 
-// IsNotReady returns a check that passes while Ready is not true, and has this
-// reason unless that is empty.
-func (a *Autoscaler) IsNotReady(ctx context.Context, reason string) func() error {
+// IsNotReady returns a check that passes while Ready is not true, for one of
+// these reasons.
+func (a *Autoscaler) IsNotReady(ctx context.Context, reasons ...string) func() error {
 	return a.readyIs(ctx, func(ready metav1.Condition) bool {
-		return ready.Status != metav1.ConditionTrue && (reason == "" || ready.Reason == reason)
+		return ready.Status != metav1.ConditionTrue && slices.Contains(reasons, ready.Reason)
 	})
 }
 

@@ -72,6 +72,7 @@ func (p *Poller) restartDiscoveries() {
 func (p *Poller) keepDiscovering(ctx context.Context, d *discovery, entry *config.Entry, b *broker) {
 	for backoff := time.Second; ; {
 		found, err := Search(ctx, b.source, entry)
+		fruitless := err != nil && len(found) == 0
 		p.mu.Lock()
 		if ctx.Err() != nil {
 			p.mu.Unlock()
@@ -83,7 +84,7 @@ func (p *Poller) keepDiscovering(ctx context.Context, d *discovery, entry *confi
 		p.mu.Unlock()
 		p.logDiscovery(entry, before, after, first)
 
-		if err != nil && len(found) == 0 {
+		if fruitless {
 			period, backoff = backoff, min(2*backoff, maxBackoff)
 		} else {
 			backoff = time.Second

@@ -62,6 +62,9 @@ func (e *export) record(sample source.Sample, problem reading.Problem, began tim
 	case problem.Reason != "":
 		e.fail(problem, began)
 		return
+	case e.isStale(began, time.Now()):
+		e.fail(b.staleProblem(), time.Now())
+		return
 	case !e.Up() && e.Problem.Reason != reading.ReasonPending:
 		b.journal.add(recovered, e.name, reading.Problem{})
 	}
@@ -89,9 +92,16 @@ func (e *export) expire(now time.Time) {
 	if !e.Up() && e.Problem.Reason != reading.ReasonPending {
 		return
 	}
-	b := e.watch.broker
-	if now.Sub(e.heardAt) > reading.StaleAfter(b.restPeriod(e.entry.Interval)) {
-		e.fail(source.Fail(reading.ReasonStale, "check the broker's health and load, and _REQUESTS_PER_SECOND",
-			"reads from %s are taking too long", b.address), now)
+	if e.isStale(e.heardAt, now) {
+		e.fail(e.watch.broker.staleProblem(), now)
 	}
+}
+
+func (e *export) isStale(began, now time.Time) bool {
+	return now.Sub(began) > reading.StaleAfter(e.watch.broker.restPeriod(e.entry.Interval))
+}
+
+func (b *broker) staleProblem() reading.Problem {
+	return source.Fail(reading.ReasonStale, "check the broker's health and load, and _REQUESTS_PER_SECOND",
+		"reads from %s are taking too long", b.address)
 }

@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"bytes"
 	"runtime"
 	"slices"
 	"strconv"
@@ -116,8 +117,9 @@ func TestASlowBrokerGoesStaleAlone(t *testing.T) {
 		if !r.latest("a").Up() {
 			t.Errorf("stale too soon: %+v", r.latest("a"))
 		}
-		for range 120 {
-			time.Sleep(2 * time.Second)
+		time.Sleep(2 * time.Second)
+		for range 1000 {
+			time.Sleep(100 * time.Millisecond)
 			if a := r.latest("a"); a.Problem.Reason != reading.ReasonStale || a.Ready.IsKnown() {
 				t.Fatalf("want a stale reading, got %+v", a)
 			}
@@ -133,16 +135,21 @@ func TestASlowBrokerGoesStaleAlone(t *testing.T) {
 	})
 }
 
+// blockedGoroutines counts those waiting in the test's bubble. NumGoroutine would include ones about to exit.
+func blockedGoroutines() int {
+	synctest.Wait()
+	stacks := make([]byte, 1<<20)
+	return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("(durable)"))
+}
+
 func TestAMissingQueueForADay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBroker()
 		r := start(t, b.queue("a", "a"))
 		time.Sleep(time.Hour)
-		synctest.Wait()
-		goroutines := runtime.NumGoroutine()
+		goroutines := blockedGoroutines()
 		about(t, "backing off", b.readsDuring(24 * time.Hour)["a"], 24*time.Hour, 30*time.Second)
-		synctest.Wait()
-		if grown := runtime.NumGoroutine() - goroutines; grown > 0 || r.logged("\n") != 1 {
+		if grown := blockedGoroutines() - goroutines; goroutines == 0 || grown > 0 || r.logged("\n") != 1 {
 			t.Errorf("%d more goroutines; the log:\n%s", grown, &r.log)
 		}
 		if state := r.brokers[b]; len(state.lanes) != 1 || len(state.watches) != 1 {

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/targets"
@@ -32,7 +33,7 @@ func (a *autoscaler) act(term context.Context, p *pass) error {
 		return nil
 	}
 	up := p.Decision.Replicas > p.target.Replicas
-	if wait := max(a.contest.pause(p.At), a.retry.left(p.At, up)); wait > 0 {
+	if wait := max(a.contest.Pause(p.At), a.retry.left(p.At, up)); wait > 0 {
 		p.recheckIn(wait)
 		return a.retry.cause
 	}
@@ -129,7 +130,7 @@ func (a *autoscaler) reportScaling(p *pass) {
 
 func (a *autoscaler) recordedStatus(p *pass) v1alpha1.QueueAutoscalerStatus {
 	pending := *p
-	pending.problem = readingProblem(p.Readings)
+	pending.problem = feed.Problem(p.Readings)
 	return a.nextStatus(&pending)
 }
 

@@ -107,32 +107,6 @@ func either(a, b reading.Value[int64], combine func(a, b int64) int64) reading.V
 	return both(a, b, combine)
 }
 
-// readingProblem names the first queue that is down, and prefers a real cause
-// to a reading that has merely not come yet.
-func readingProblem(readings []reading.Reading) error {
-	var first reading.Reading
-	down := 0
-	for _, r := range readings {
-		if r.Up() {
-			continue
-		}
-		if down++; down == 1 || first.Problem.Reason == reading.ReasonPending {
-			first = r
-		}
-	}
-	if down == 0 {
-		return nil
-	}
-	message := fmt.Sprintf("queue %s: %s", first.Queue, first.Problem.Message)
-	if down > 1 {
-		message += fmt.Sprintf(" (%d of %d queues have no reading)", down, len(readings))
-	}
-	if first.Problem.Remedy != "" {
-		message = strings.TrimSuffix(message, ".") + ". " + first.Problem.Remedy
-	}
-	return &kube.Problem{Reason: string(first.Problem.Reason), Message: message}
-}
-
 // trackTemplate returns since when the target has had its pod template.
 func trackTemplate(known *v1alpha1.TemplateRecord, target targets.Target, now time.Time) *v1alpha1.TemplateRecord {
 	switch {
@@ -147,13 +121,13 @@ func trackTemplate(known *v1alpha1.TemplateRecord, target targets.Target, now ti
 // observeSignals returns the signals' values and their condition.
 func observeSignals(samples []promql.Sample) ([]reading.Value[float64], metav1.Condition) {
 	values := make([]reading.Value[float64], len(samples))
-	verdict := condition(v1alpha1.ConditionSignalsAvailable, true, ReasonSignalsRead, "Every signal has a value.")
+	verdict := kube.Condition(v1alpha1.ConditionSignalsAvailable, true, ReasonSignalsRead, "Every signal has a value.")
 	for i, sample := range samples {
 		switch {
 		case sample.Err == nil:
 			values[i] = reading.Known(sample.Value)
 		case verdict.Status != metav1.ConditionFalse:
-			verdict = condition(verdict.Type, false, ReasonSignalMissing, fmt.Sprintf("Signal %d holds the size: %v.", i+1, sample.Err))
+			verdict = kube.Condition(verdict.Type, false, ReasonSignalMissing, fmt.Sprintf("Signal %d holds the size: %v.", i+1, sample.Err))
 			if errors.Is(sample.Err, promql.ErrPending) {
 				verdict.Status = metav1.ConditionUnknown
 			}

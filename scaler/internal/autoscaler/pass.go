@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/weirscale/weir/scaler/internal/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/targets"
@@ -40,7 +41,7 @@ func (a *autoscaler) lead(term context.Context) time.Duration {
 	} else {
 		a.decide(term, p)
 		failure := a.act(term, p)
-		p.problem = cmp.Or(failure, readingProblem(p.Readings), a.ledger.problem())
+		p.problem = cmp.Or(failure, feed.Problem(p.Readings), a.ledger.problem())
 	}
 	if term.Err() != nil {
 		return 0
@@ -109,9 +110,9 @@ func (a *autoscaler) decide(ctx context.Context, p *pass) {
 	p.recheckIn(p.Decision.RecheckAfter)
 
 	a.contest.observe(*p.target, p.At)
-	p.recheckIn(a.contest.endsIn(p.At))
+	p.recheckIn(a.contest.EndsIn(p.At))
 	p.conditions = append(p.conditions, a.contest.condition(), a.protection(p))
 	for _, finding := range p.Decision.Findings {
-		p.conditions = setCondition(p.conditions, condition(finding.Condition, finding.OK, finding.Reason, finding.Message))
+		p.conditions = setCondition(p.conditions, kube.Condition(finding.Condition, finding.OK, finding.Reason, finding.Message))
 	}
 }

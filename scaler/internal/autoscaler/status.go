@@ -2,7 +2,6 @@ package autoscaler
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -17,10 +17,7 @@ import (
 const (
 	// At the start of a term, what is merely not there yet leaves the stored
 	// status alone for a while: a restart must not make every object blink.
-	exporterGrace = 3 * time.Second
-	pendingGrace  = 15 * time.Second
-
-	maxMessageBytes = 1024
+	pendingGrace = 15 * time.Second
 )
 
 // settle makes the pass's status the live one, reports what changed, and has
@@ -51,10 +48,10 @@ func (a *autoscaler) grace(p *pass) time.Duration {
 	}
 	switch kube.AsProblem(p.problem).Reason {
 	case string(reading.ReasonExporterDown):
-		return exporterGrace
+		return feed.ExporterGrace
 	case string(reading.ReasonPending), kube.ReasonSyncing:
 		if len(a.status.Conditions) == 0 || a.status.ObservedGeneration != a.def.generation {
-			return exporterGrace
+			return feed.ExporterGrace
 		}
 		return pendingGrace
 	}
@@ -82,7 +79,7 @@ func (a *autoscaler) nextStatus(p *pass) v1alpha1.QueueAutoscalerStatus {
 		next.DesiredReplicas = new(p.Decision.Replicas)
 		// "No reading" is true, but its cause says more.
 		if p.problem == nil || p.Decision.Replicas != p.target.Replicas {
-			next.Reason, next.Message = string(p.Decision.Reason), clip(p.Decision.Message)
+			next.Reason, next.Message = string(p.Decision.Reason), kube.Clip(p.Decision.Message)
 		}
 		if a.def.spec.DryRun {
 			next.Message = "Dry run: " + next.Message
@@ -103,16 +100,16 @@ func (a *autoscaler) nextStatus(p *pass) v1alpha1.QueueAutoscalerStatus {
 func (a *autoscaler) readyCondition(p *pass) metav1.Condition {
 	if p.problem != nil {
 		problem := kube.AsProblem(p.problem)
-		ready := condition(v1alpha1.ConditionReady, false, problem.Reason, problem.Message)
+		ready := kube.Condition(v1alpha1.ConditionReady, false, problem.Reason, problem.Message)
 		if problem.Reason == kube.ReasonSyncing || problem.Reason == string(reading.ReasonPending) {
 			ready.Status = metav1.ConditionUnknown
 		}
 		return ready
 	}
 	if a.def.spec.DryRun {
-		return condition(v1alpha1.ConditionReady, true, ReasonDryRun, "The queues and the target can be read. Decisions are reported, not applied.")
+		return kube.Condition(v1alpha1.ConditionReady, true, ReasonDryRun, "The queues and the target can be read. Decisions are reported, not applied.")
 	}
-	return condition(v1alpha1.ConditionReady, true, ReasonActive, "The queues and the target can be read.")
+	return kube.Condition(v1alpha1.ConditionReady, true, ReasonActive, "The queues and the target can be read.")
 }
 
 // announce logs, and sends an event for, each condition that turns bad or recovers.
@@ -128,13 +125,13 @@ func (a *autoscaler) announce(p *pass, before, next v1alpha1.QueueAutoscalerStat
 			was = *found
 		}
 		switch {
-		case troubled(c) && (!troubled(was) || was.Reason != c.Reason):
+		case Troubled(c) && (!Troubled(was) || was.Reason != c.Reason):
 			a.logger().Warn(c.Message, "condition", c.Type, "reason", c.Reason)
 			event(corev1.EventTypeWarning, c.Reason, c.Message)
 			if c.Type == v1alpha1.ConditionReady && !slices.Contains(p.Errors, c.Reason) {
 				p.Errors = append(p.Errors, c.Reason)
 			}
-		case troubled(was) && c.Status == metav1.ConditionTrue:
+		case Troubled(was) && c.Status == metav1.ConditionTrue:
 			a.logger().Info("recovered", "condition", c.Type, "from", was.Reason)
 			event(corev1.EventTypeNormal, EventRecovered, c.Message)
 		}
@@ -144,19 +141,11 @@ func (a *autoscaler) announce(p *pass, before, next v1alpha1.QueueAutoscalerStat
 	}
 }
 
-// troubled reports whether c needs somebody's attention. A limit of the broker
+// Troubled reports whether c needs somebody's attention. A limit of the broker
 // or an Idler at work does not.
-func troubled(c metav1.Condition) bool {
+func Troubled(c metav1.Condition) bool {
 	return c.Status == metav1.ConditionFalse && c.Type != v1alpha1.ConditionThroughputKnown &&
 		c.Reason != ReasonVictimsNotChosen && c.Reason != ReasonSuspended
-}
-
-func condition(kind string, ok bool, reason, message string) metav1.Condition {
-	status := metav1.ConditionFalse
-	if ok {
-		status = metav1.ConditionTrue
-	}
-	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: clip(message)}
 }
 
 // setCondition replaces the condition of c's type, or adds c.
@@ -166,12 +155,4 @@ func setCondition(conditions []metav1.Condition, c metav1.Condition) []metav1.Co
 		return conditions
 	}
 	return append(conditions, c)
-}
-
-// clip keeps a long error from a broker or a server from making status too big to store.
-func clip(message string) string {
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessageBytes], "") + "…"
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/busy"
+	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -138,8 +139,8 @@ func (a *autoscaler) surveyPods(ctx context.Context, p *pass) (looked bool) {
 }
 
 var (
-	probed  = condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBusyProbe, "Before a scale-down each pod is asked whether it is working, and idle ones go.")
-	matched = condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBrokerChannels, "Before a scale-down the broker's channels are matched to pods, and idle ones go.")
+	probed  = kube.Condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBusyProbe, "Before a scale-down each pod is asked whether it is working, and idle ones go.")
+	matched = kube.Condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBrokerChannels, "Before a scale-down the broker's channels are matched to pods, and idle ones go.")
 	counted = unprotected(ReasonVictimsNotChosen, "Victims are not chosen: enough replicas are kept for the messages in flight, but a busy pod may be among those that go. Set busyProbe to remove idle ones.")
 
 	unchecked = metav1.Condition{
@@ -149,7 +150,7 @@ var (
 )
 
 func unprotected(reason, format string, args ...any) metav1.Condition {
-	return condition(v1alpha1.ConditionBusyPodsProtected, false, reason, fmt.Sprintf(format, args...))
+	return kube.Condition(v1alpha1.ConditionBusyPodsProtected, false, reason, fmt.Sprintf(format, args...))
 }
 
 // protection says how busy pods are spared, as of the last look at them.

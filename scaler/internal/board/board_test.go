@@ -37,7 +37,7 @@ func pass(name string, after time.Duration, ready int64) autoscaler.Report {
 	return autoscaler.Report{
 		Key: key(name), Spec: &v1alpha1.QueueAutoscalerSpec{MaxReplicas: 9}, Target: "deployment/" + name, At: start.Add(after),
 		Leading: true, Decided: true,
-		Readings:    []reading.Reading{{Queue: name, Measures: reading.Measures{Ready: reading.Known(ready)}}},
+		Readings:    []reading.Reading{{Queue: name, Measures: reading.Measures{Ready: reading.Known(ready), ReadyOnly: true}}},
 		Observation: policy.Observation{Replicas: 3, Ready: reading.Known(ready)},
 		Decision:    policy.Decision{Replicas: 3},
 		Status: v1alpha1.QueueAutoscalerStatus{
@@ -123,11 +123,16 @@ func TestTroubleComesFirst(t *testing.T) {
 }
 
 func TestAPartialSumIsNoBacklog(t *testing.T) {
-	b, report := New(), pass("orders", 0, 5)
-	report.Readings = append(report.Readings, blind("other", 0).Readings...)
-	b.Observe(report)
-	if backlog := b.List()[0].Backlog; backlog.IsKnown() {
-		t.Errorf("the backlog is %v", backlog)
+	for what, other := range map[string]reading.Reading{
+		"a queue":            blind("other", 0).Readings[0],
+		"an in-flight count": {Queue: "other", Measures: reading.Measures{Ready: reading.Known[int64](0)}},
+	} {
+		b, report := New(), pass("orders", 0, 5)
+		report.Readings = append(report.Readings, other)
+		b.Observe(report)
+		if backlog := b.List()[0].Backlog; backlog.IsKnown() {
+			t.Errorf("without %s the backlog is %v", what, backlog)
+		}
 	}
 }
 

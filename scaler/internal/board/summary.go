@@ -123,13 +123,13 @@ func summarize(report *autoscaler.Report) Summary {
 func judge(report *autoscaler.Report) (state State, trouble string) {
 	status, spec := &report.Status, report.Spec
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
-	troubled := slices.IndexFunc(status.Conditions, Troubled)
+	troubled := slices.IndexFunc(status.Conditions, autoscaler.Troubled)
 	switch {
 	case ready == nil && !report.Leading:
 		return Standby, ""
 	case ready == nil || ready.Status == metav1.ConditionUnknown:
 		return Starting, ""
-	case Troubled(*ready):
+	case autoscaler.Troubled(*ready):
 		return Failing, ready.Message
 	case troubled >= 0:
 		return Warning, status.Conditions[troubled].Message
@@ -145,12 +145,12 @@ func judge(report *autoscaler.Report) (state State, trouble string) {
 	return Active, ""
 }
 
-// counts sums the queues. It knows nothing while any of them cannot be read.
+// counts sums the queues. It knows nothing while any of their counts cannot be read.
 func counts(readings []reading.Reading) (backlog, inFlight reading.Value[int64]) {
 	for i := range readings {
 		r := &readings[i]
 		ready, known := r.Ready.Get()
-		if !known {
+		if !known || !r.Whole() {
 			return reading.Value[int64]{}, reading.Value[int64]{}
 		}
 		backlog = reading.Known(backlog.Or(0) + ready + r.InFlight.Or(0))
@@ -166,13 +166,6 @@ func optional[T reading.Number](number *T) reading.Value[T] {
 		return reading.Value[T]{}
 	}
 	return reading.Known(*number)
-}
-
-// Troubled reports whether c needs somebody: the scaler warns of the same ones.
-func Troubled(c metav1.Condition) bool {
-	harmless := c.Type == v1alpha1.ConditionThroughputKnown ||
-		slices.Contains([]string{autoscaler.ReasonVictimsNotChosen, autoscaler.ReasonSuspended}, c.Reason)
-	return c.Status == metav1.ConditionFalse && !harmless
 }
 
 // TargetWait is the wait rule's target, and zero under the backlog rule or a bad spec.

@@ -4,21 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/shared/reading"
 )
 
-const (
-	// exporterGrace lets the exporter start a little after the scaler.
-	exporterGrace = 3 * time.Second
-	// scrapeGrace lets a group that has just woken be scraped before its rules
-	// are said to have no data.
-	scrapeGrace = 2 * time.Minute
-)
+// scrapeGrace lets a group that has just woken be scraped before its rules are
+// said to have no data.
+const scrapeGrace = 2 * time.Minute
 
 // wish is where a group should be heading, and why.
 type wish struct {
@@ -32,7 +28,7 @@ type facts struct {
 	// unready lists trigger Services, unless servicesErr says why it cannot.
 	unready     []string
 	servicesErr error
-	// busyQueue holds work, and unreadQueue has no reading. Either may be "".
+	// busyQueue holds work, and unreadQueue lacks a count. Either may be "".
 	busyQueue, unreadQueue string
 	// rules is nil until Prometheus has been asked.
 	rules *verdict
@@ -83,7 +79,7 @@ func decideAwake(idler *v1alpha1.Idler, in facts) wish {
 	case in.busyQueue != "":
 		return messageWaiting(in.busyQueue)
 	case in.unreadQueue != "":
-		return unknown(fmt.Sprintf("Queue %s has no reading.", in.unreadQueue))
+		return unknown(fmt.Sprintf("Queue %s may hold work: its messages cannot all be counted.", in.unreadQueue))
 	case in.servicesErr != nil:
 		return unknown("The endpoints of the trigger Services are not known.")
 	case in.rules.asked.Before(earliest) || in.now.After(in.rules.expires):
@@ -149,20 +145,21 @@ func (g *group) observeQueues(p *pass) {
 	readings, _ := g.queues.Readings()
 	p.busyQueue = firstWithWork(readings)
 	for _, r := range readings {
-		if r.Up() && r.Ready.IsKnown() {
-			continue
+		if !r.Whole() || !r.Ready.IsKnown() {
+			p.unreadQueue = r.Queue
+			break
 		}
-		p.unreadQueue = r.Queue
-		switch graceEnds := g.began.Add(exporterGrace); {
-		case r.Up() || r.Problem.Reason == reading.ReasonPending:
-			p.unsure = true
-		case r.Problem.Reason == reading.ReasonExporterDown && p.now.Before(graceEnds):
-			p.unsure = true
-			p.recheckAt(graceEnds)
-		default:
-			p.problems = append(p.problems, kube.Problemf(string(r.Problem.Reason), "%s",
-				strings.TrimSpace(sentence("queue "+r.Queue+": "+r.Problem.Message)+" "+r.Problem.Remedy)))
-		}
+	}
+	problem := feed.Problem(readings)
+	switch reason, graceEnds := reading.Reason(reasonOf(problem)), g.began.Add(feed.ExporterGrace); {
+	case problem == nil:
+	case reason == reading.ReasonPending:
+		p.unsure = true
+	case reason == reading.ReasonExporterDown && p.now.Before(graceEnds):
+		p.unsure = true
+		p.recheckAt(graceEnds)
+	default:
+		p.problems = append(p.problems, problem)
 	}
 }
 

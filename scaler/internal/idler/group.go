@@ -46,7 +46,7 @@ type memory struct {
 	rules ruleWatch
 	// woken keeps a message's wake-up until it is stored: the message may not last.
 	woken    *wish
-	contests map[memberKey]*contest
+	contests map[memberKey]*kube.Contest
 
 	// last is the latest sweep, and version the Idler's as the latest pass left it.
 	last    sweep
@@ -120,7 +120,7 @@ func (g *group) lead(term context.Context) time.Duration {
 	}
 	if g.memory == nil || g.term != term {
 		g.resign()
-		g.memory = &memory{term: term, began: time.Now(), contests: map[memberKey]*contest{}}
+		g.memory = &memory{term: term, began: time.Now(), contests: map[memberKey]*kube.Contest{}}
 	}
 	p := g.observe(term)
 	switch {
@@ -191,7 +191,7 @@ func (g *group) conclude(term context.Context, err error) {
 	}
 	g.failure, g.retryAt = err, time.Time{}
 	if err == nil && !g.last.unfinished {
-		g.delay = 0
+		g.delay, g.retryAt = 0, g.last.expires
 		return
 	}
 	g.delay = min(max(2*g.delay, firstRetry), lastRetry)

@@ -174,6 +174,20 @@ func TestQueuesKeepAGroupAwakeAndWakeIt(t *testing.T) {
 	g.idlesNoSoonerThan(woken.Add(window))
 }
 
+func TestAnInFlightCountThatCannotBeReadIsNotZero(t *testing.T) {
+	r := newRig(t)
+	r.Deployment("worker", 3)
+	g := newGroup(r, "app", spec{Targets: deployments("worker"), IdleWhen: rules(rule("vector(0)", 0)), WakeOn: []v1alpha1.QueueRef{{Name: "jobs"}}})
+	r.Publish("jobs", reading.Measures{Ready: reading.Known[int64](0)})
+	startWithPrometheus(r)
+	g.awaitPhase(v1alpha1.PhaseAwake, idler.ReasonUseUnknown, "Queue jobs")
+	r.KeepsReplicas("worker", 3)
+
+	// A source that never has the count must not keep the group awake for good.
+	r.Publish("jobs", reading.Measures{Ready: reading.Known[int64](0), ReadyOnly: true})
+	g.awaitPhase(v1alpha1.PhaseIdle)
+}
+
 func TestWantIdleBeatsAMessageUntilItIsUnset(t *testing.T) {
 	r := newRig(t)
 	r.Deployment("api", 3)

@@ -192,6 +192,34 @@ func TestAToolThatKeepsRaisingATargetIsNamedAndNotRaced(t *testing.T) {
 	g.awaitRecords("api=3")
 }
 
+func TestAFightIsReportedBetweenItsRoundsAndCostsNoCallsThen(t *testing.T) {
+	r := newRig(t)
+	api := r.Deployment("api", 3)
+	g := newGroup(r, "app", spec{WantIdle: new(true), Targets: deployments("api")})
+	scaler := r.StartScaler()
+	for range 3 {
+		r.AwaitReplicas("api", 0)
+		resize(r, api, 3)
+	}
+	r.AwaitReplicas("api", 0)
+	g.awaitPhase(v1alpha1.PhaseIdle)
+	g.awaitCondition(v1alpha1.ConditionReady, idler.ReasonOtherWriter, "deployment/api")
+
+	// The watches may each bring one more sweep. Retries would bring them for ever.
+	calls, since := 0, time.Now()
+	lab.Eventually(t, "the calls to stop", func() error {
+		if now := len(scaler.Requests("/api/scale")); now != calls {
+			calls, since = now, time.Now()
+		}
+		if time.Since(since) < 6*time.Second {
+			return fmt.Errorf("there are %d so far", calls)
+		}
+		return nil
+	})
+	g.want(false)
+	g.awaitCondition(v1alpha1.ConditionReady, idler.ReasonActive)
+}
+
 func TestARecordStaysUntilItsRestoreHasWorked(t *testing.T) {
 	r := newRig(t)
 	r.Deployment("api", 3)

@@ -12,13 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/kube"
 )
 
-const (
-	defaultTimeout = 5 * time.Minute
-	// messageLimit, in characters, keeps a hundred failing targets from making status too big.
-	messageLimit = 1024
-)
+const defaultTimeout = 5 * time.Minute
 
 // nextStatus returns the status that follows the stored one.
 func (g *group) nextStatus(p *pass, s sweep) v1alpha1.IdlerStatus {
@@ -121,7 +118,7 @@ func (g *group) explain(p *pass, next v1alpha1.IdlerStatus, pending []string) (r
 	if len(pending) > 0 {
 		message += " Waiting: " + sentence(strings.Join(pending, "; "))
 	}
-	return reason, fmt.Sprintf("%.*s", messageLimit, message)
+	return reason, kube.Clip(message)
 }
 
 func (g *group) setReady(status *v1alpha1.IdlerStatus, problems []error, unsure bool) {
@@ -140,13 +137,8 @@ func (g *group) setReady(status *v1alpha1.IdlerStatus, problems []error, unsure 
 }
 
 func (g *group) setCondition(status *v1alpha1.IdlerStatus, kind string, ok bool, reason, message string) {
-	condition := metav1.Condition{
-		Type: kind, Status: metav1.ConditionFalse, Reason: reason, ObservedGeneration: g.idler.Generation,
-		Message: fmt.Sprintf("%.*s", messageLimit, sentence(message)),
-	}
-	if ok {
-		condition.Status = metav1.ConditionTrue
-	}
+	condition := kube.Condition(kind, ok, reason, sentence(message))
+	condition.ObservedGeneration = g.idler.Generation
 	meta.SetStatusCondition(&status.Conditions, condition)
 }
 

@@ -28,6 +28,8 @@ type sweep struct {
 	problems        []error
 	// unfinished means that no watch will tell when to go on.
 	unfinished bool
+	// expires is when the first problem ends by itself, if any does.
+	expires time.Time
 }
 
 // task is the work on one member in one sweep.
@@ -42,6 +44,7 @@ type task struct {
 	waiting string
 	// failure holds up the phase, and problem does not.
 	failure, problem error
+	problemEnds      time.Time
 }
 
 // sweep moves every member towards the pass's wish. Its error is that of a
@@ -149,6 +152,7 @@ func (g *group) putToSleep(ctx context.Context, p *pass, tasks []*task) error {
 			g.record(ctx, t)
 		}
 	})
+	g.noteContests(tasks, p.now)
 	due := slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.awake == nil })
 	if len(due) == 0 {
 		return nil
@@ -157,7 +161,7 @@ func (g *group) putToSleep(ctx context.Context, p *pass, tasks []*task) error {
 	if err := g.setFinalizer(ctx, true); err != nil {
 		return g.reportUnrecorded(ctx, p, err)
 	}
-	due = slices.DeleteFunc(due, func(t *task) bool { return g.contested(t, p.now) })
+	due = slices.DeleteFunc(due, func(t *task) bool { return g.contests[t.memberKey].Pause(p.now) > 0 })
 	if err := g.save(ctx, g.nextStatus(p, summarize(true, tasks))); err != nil {
 		return err
 	}
@@ -170,7 +174,7 @@ func (g *group) putToSleep(ctx context.Context, p *pass, tasks []*task) error {
 			return
 		}
 		t.waiting, t.awake = t.awake.lag(), nil
-		g.contests[t.memberKey].slept(time.Now())
+		g.contests[t.memberKey].Wrote(time.Now())
 	})
 	return nil
 }
@@ -257,7 +261,10 @@ func summarize(idle bool, tasks []*task) sweep {
 		if problem != nil {
 			s.problems = append(s.problems, kube.Problemf(reasonOf(problem), "%s: %v", t, problem))
 		}
-		settled := []string{"", targets.ReasonNotFound, ReasonFieldNotAllowed, ReasonTargetOwned, ReasonTargetIsWeir}
+		if !t.problemEnds.IsZero() && (s.expires.IsZero() || t.problemEnds.Before(s.expires)) {
+			s.expires = t.problemEnds
+		}
+		settled := []string{"", targets.ReasonNotFound, ReasonFieldNotAllowed, ReasonTargetOwned, ReasonTargetIsWeir, ReasonOtherWriter}
 		s.unfinished = s.unfinished || t.waiting != "" || t.failure != nil || !slices.Contains(settled, reasonOf(problem))
 	}
 	return s

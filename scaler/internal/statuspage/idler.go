@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/board"
 )
 
@@ -49,9 +50,9 @@ func newIdlerRow(idler *v1alpha1.Idler) idlerRow {
 		names[i] = target.Name
 	}
 	row.Targets = strings.Join(names, ", ")
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil && board.Troubled(*ready) {
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil && autoscaler.Troubled(*ready) {
 		row.State, row.Message = board.Failing, ready.Message
-	} else if at := slices.IndexFunc(status.Conditions, board.Troubled); at >= 0 {
+	} else if at := slices.IndexFunc(status.Conditions, autoscaler.Troubled); at >= 0 {
 		row.State, row.Message = board.Warning, status.Conditions[at].Message
 	}
 	return row

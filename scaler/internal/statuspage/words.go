@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/board"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -81,7 +82,7 @@ func tone(c metav1.Condition) string {
 	switch {
 	case c.Status == metav1.ConditionTrue:
 		return slug(board.Active)
-	case !board.Troubled(c):
+	case !autoscaler.Troubled(c):
 		return slug(board.Asleep)
 	case c.Type == v1alpha1.ConditionReady:
 		return slug(board.Failing)

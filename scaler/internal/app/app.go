@@ -52,19 +52,20 @@ func Run(ctx context.Context, cfg config.Config) error {
 	defer workloads.Close()
 	events := kube.NewRecorder(ctx, cluster)
 
+	autoscalerMetrics := autoscaler.NewMetrics()
+	observers, recent := []autoscaler.Observer{autoscalerMetrics}, board.New()
+	var idlerObserver idler.Observer
+	if cfg.StatusPage {
+		observers, idlerObserver = append(observers, recent), recent
+	}
 	var autoscalers *autoscaler.Controller
 	idlers := idler.NewController(idler.Options{
 		Cluster: cluster, Namespaces: cfg.Namespaces, Selector: cfg.Selector,
 		Fields: cfg.IdlerFields, Self: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name},
 		Leader: elector, Targets: workloads, Feed: readings, Prometheus: cfg.Prometheus,
 		Reconsider: func(workload types.NamespacedName) { autoscalers.Reconsider(workload) },
-		Events:     events, Log: log,
+		Events:     events, Observer: idlerObserver, Log: log,
 	})
-	autoscalerMetrics := autoscaler.NewMetrics()
-	observers, recent := []autoscaler.Observer{autoscalerMetrics}, board.New()
-	if cfg.StatusPage {
-		observers = append(observers, recent)
-	}
 	autoscalers = autoscaler.NewController(autoscaler.Options{
 		Cluster: cluster, Namespaces: cfg.Namespaces, Selector: cfg.Selector,
 		Declared: cfg.Declared, State: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name + autoscaler.StateSuffix},

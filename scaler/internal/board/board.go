@@ -1,5 +1,5 @@
-// Package board keeps, in bounded memory, what each autoscaler is doing and has
-// lately done. The status page and `weir-scaler explain` show it.
+// Package board keeps, in bounded memory, what each autoscaler and Idler is doing
+// and has lately done. The status page and `weir-scaler explain` show it.
 package board
 
 import (
@@ -14,29 +14,35 @@ import (
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
 )
 
-// budget is the bytes of history that all autoscalers share.
+// budget is the bytes of history that all autoscalers and Idlers share.
 const budget = 3 << 20
 
-// allowance is one autoscaler's part of the budget.
+// allowance is one entry's part of the budget.
 type allowance struct{ points, changes, tapeBytes int }
 
 // allowanceFor changes only when the count passes a power of two, so that
-// trimming everyone is rare. Past 2,048 autoscalers each keeps a bare minimum.
-func allowanceFor(autoscalers int) allowance {
-	share := max(budget>>bits.Len(uint(max(autoscalers, 1)-1)), budget/2048)
+// trimming everyone is rare. Past 2,048 entries each keeps a bare minimum.
+func allowanceFor(entries int) allowance {
+	share := max(budget>>bits.Len(uint(max(entries, 1)-1)), budget/2048)
 	a := allowance{points: min(share*5/12/pointBytes, mostPoints), changes: min(max(share/4/changeBytes, 2), mostChanges)}
 	a.tapeBytes = min(share-a.points*pointBytes-a.changes*changeBytes, mostTapeBytes)
 	return a
 }
 
-// Board is an autoscaler.Observer. Its methods are safe for concurrent use.
+// Board is an autoscaler.Observer and an idler.Observer. It is safe for concurrent use.
 type Board struct {
 	mu        sync.RWMutex
-	entries   map[types.NamespacedName]*entry
+	entries   map[subject]*entry
 	allowance allowance
 }
 
-// entry is one autoscaler.
+// subject names an entry. An Idler and an autoscaler may share a name.
+type subject struct {
+	types.NamespacedName
+	idler bool
+}
+
+// entry is one autoscaler, or one Idler, which has only a timeline and a journal.
 type entry struct {
 	mu   sync.Mutex
 	last autoscaler.Report
@@ -48,41 +54,50 @@ type entry struct {
 }
 
 // New returns an empty Board.
-func New() *Board { return &Board{entries: map[types.NamespacedName]*entry{}} }
+func New() *Board { return &Board{entries: map[subject]*entry{}} }
 
 // Observe records one pass.
 func (b *Board) Observe(report autoscaler.Report) {
 	report.Decision.Findings = nil // Status has them, as conditions.
+	b.write(subject{NamespacedName: report.Key}, report.At, func(e *entry, allowed allowance) { e.record(&report, allowed) })
+}
+
+// write calls change on the entry of key, which it adds if there is none.
+func (b *Board) write(key subject, now time.Time, change func(*entry, allowance)) {
 	b.mu.RLock()
-	e, allowed := b.entries[report.Key], b.allowance
+	e := b.entries[key]
 	if e != nil {
-		e.record(&report, allowed)
+		e.mu.Lock()
+		change(e, b.allowance)
+		e.mu.Unlock()
 	}
 	b.mu.RUnlock()
 	if e == nil {
-		b.add(&report)
+		b.add(key, now, change)
 	}
 }
 
-func (b *Board) add(report *autoscaler.Report) {
+func (b *Board) add(key subject, now time.Time, fill func(*entry, allowance)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	allowed := allowanceFor(len(b.entries) + 1)
 	if allowed != b.allowance {
-		// An autoscaler at rest has no pass in which to give memory back.
+		// One that is at rest has no pass in which to give memory back.
 		for _, e := range b.entries {
 			e.mu.Lock()
-			e.trim(allowed, report.At)
+			e.trim(allowed, now)
 			e.mu.Unlock()
 		}
 	}
 	e := &entry{}
-	e.record(report, allowed)
-	b.entries[report.Key], b.allowance = e, allowed
+	fill(e, allowed)
+	b.entries[key], b.allowance = e, allowed
 }
 
 // Forget drops an autoscaler that is gone.
-func (b *Board) Forget(key types.NamespacedName) {
+func (b *Board) Forget(key types.NamespacedName) { b.forget(subject{NamespacedName: key}) }
+
+func (b *Board) forget(key subject) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.entries, key)
@@ -90,8 +105,6 @@ func (b *Board) Forget(key types.NamespacedName) {
 }
 
 func (e *entry) record(report *autoscaler.Report, allowed allowance) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	if report.Target != e.last.Target {
 		e.last, e.scaling, e.timeline, e.journal, e.tape = autoscaler.Report{}, nil, timeline{}, nil, tape{}
 	}
@@ -112,7 +125,7 @@ func (e *entry) trim(allowed allowance, now time.Time) {
 }
 
 // read calls use on the entry of key, and reports whether there is one.
-func (b *Board) read(key types.NamespacedName, use func(*entry)) bool {
+func (b *Board) read(key subject, use func(*entry)) bool {
 	b.mu.RLock()
 	e := b.entries[key]
 	b.mu.RUnlock()
@@ -129,8 +142,10 @@ func (b *Board) read(key types.NamespacedName, use func(*entry)) bool {
 func (b *Board) List() []Summary {
 	b.mu.RLock()
 	entries := make([]*entry, 0, len(b.entries))
-	for _, e := range b.entries {
-		entries = append(entries, e)
+	for key, e := range b.entries {
+		if !key.idler {
+			entries = append(entries, e)
+		}
 	}
 	b.mu.RUnlock()
 
@@ -148,18 +163,18 @@ func (b *Board) List() []Summary {
 
 // Explain returns the last pass of an autoscaler, and its latest decisions.
 func (b *Board) Explain(key types.NamespacedName) (explanation Explanation, found bool) {
-	found = b.read(key, func(e *entry) { explanation = e.explain() })
+	found = b.read(subject{NamespacedName: key}, func(e *entry) { explanation = e.explain() })
 	return explanation, found
 }
 
 // History returns an autoscaler's measures up to now.
 func (b *Board) History(key types.NamespacedName, now time.Time) (history History) {
-	b.read(key, func(e *entry) { history = e.timeline.until(now) })
+	b.read(subject{NamespacedName: key}, func(e *entry) { history = e.timeline.until(now) })
 	return history
 }
 
 // Recording returns an autoscaler's latest observations.
 func (b *Board) Recording(key types.NamespacedName) (recording Recording, found bool) {
-	found = b.read(key, func(e *entry) { recording = Recording{spec: e.last.Spec, blocks: slices.Clone(e.tape.blocks)} })
+	found = b.read(subject{NamespacedName: key}, func(e *entry) { recording = Recording{spec: e.last.Spec, blocks: slices.Clone(e.tape.blocks)} })
 	return recording, found
 }

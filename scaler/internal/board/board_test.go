@@ -188,6 +188,20 @@ func TestFiveAutoscalersKeepAnHour(t *testing.T) {
 	equal(t, "the span after weeks of rest", time.Duration(len(idle.Points))*idle.Step, time.Hour)
 }
 
+func withinBudget(t *testing.T, b *Board) {
+	t.Helper()
+	used := 0
+	for _, e := range b.entries {
+		used += cap(e.timeline.Points)*pointBytes + cap(e.journal)*changeBytes
+		for _, block := range e.tape.blocks {
+			used += cap(block)
+		}
+	}
+	if used > budget {
+		t.Errorf("history takes %d bytes of %d", used, budget)
+	}
+}
+
 func TestHistoryStaysWithinTheBudget(t *testing.T) {
 	b := New()
 	for n := range 20_000 {
@@ -200,16 +214,7 @@ func TestHistoryStaysWithinTheBudget(t *testing.T) {
 			b.Observe(report)
 		}
 	}
-	used := 0
-	for _, e := range b.entries {
-		used += cap(e.timeline.Points)*pointBytes + cap(e.journal)*changeBytes
-		for _, block := range e.tape.blocks {
-			used += cap(block)
-		}
-	}
-	if used > budget {
-		t.Errorf("history takes %d bytes of %d", used, budget)
-	}
+	withinBudget(t, b)
 	kept := lines(b, key("7"))
 	if len(kept) < 30 {
 		t.Fatalf("only %d observations are kept", len(kept))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -17,7 +18,7 @@ const (
 	briefHold = 10 * time.Second
 )
 
-// Change is a decision that differed from the one before it.
+// Change is a decision that differed from the one before it, or an Idler's new phase.
 type Change struct {
 	At      time.Time            `json:"at"`
 	From    reading.Value[int32] `json:"from,omitzero"`
@@ -28,6 +29,8 @@ type Change struct {
 	Scaled bool `json:"scaled,omitempty"`
 	// Failing means that the autoscaler was not ready, for the reason given.
 	Failing bool `json:"failing,omitempty"`
+	// Phase is set for an Idler, which has no From and To.
+	Phase v1alpha1.IdlerPhase `json:"phase,omitempty"`
 }
 
 func (c Change) holds() bool { return !c.Failing && (c.From == c.To || !c.To.IsKnown()) }
@@ -55,6 +58,10 @@ func (j *journal) record(report *autoscaler.Report, limit int) {
 			return
 		}
 	}
+	j.push(next, limit)
+}
+
+func (j *journal) push(next Change, limit int) {
 	if len(*j) == limit {
 		*j = slices.Delete(*j, 0, 1)
 	}

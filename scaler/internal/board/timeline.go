@@ -60,25 +60,28 @@ type timeline struct {
 	heldAt time.Time
 }
 
-func (t *timeline) record(before, report *autoscaler.Report) {
-	first := t.heldAt.IsZero()
-	held := pointOf(report)
-	if first {
-		t.held, t.heldAt = held, report.At
+// hold takes the measures as they are from now on, and returns the present step.
+func (t *timeline) hold(held Point, now time.Time) *Point {
+	if t.heldAt.IsZero() {
+		t.held, t.heldAt = held, now
 	}
-	t.advance(report.At)
+	t.advance(now)
 	current := &t.Points[len(t.Points)-1]
-	for m := Backlog; m < measures; m++ {
+	for m := range measures {
 		current[m] = higher(current[m], held[m])
 	}
+	t.held, t.heldAt = held, now
+	return current
+}
+
+func (t *timeline) record(before, report *autoscaler.Report) {
+	current := t.hold(pointOf(report), report.At)
 	was, in := &before.Observation, &report.Observation
 	for m, counter := range [...][2]reading.Value[int64]{Arrivals: {was.Arrived, in.Arrived}, Completions: {was.Completed, in.Completed}} {
-		current[m] = higher(current[m], held[m])
 		if from, to := counter[0], counter[1]; was.Epoch == in.Epoch && from.IsKnown() && to.Or(0) > from.Or(0) {
 			current[m] += float32(float64(to.Or(0)-from.Or(0)) / t.Step.Seconds())
 		}
 	}
-	t.held, t.heldAt = held, report.At
 }
 
 func pointOf(report *autoscaler.Report) Point {

@@ -51,8 +51,10 @@ type Options struct {
 	// differently. The zero name means all.
 	Reconsider func(workload types.NamespacedName)
 
-	Events record.EventRecorder
-	Log    *slog.Logger
+	// Observer may be nil.
+	Observer Observer
+	Events   record.EventRecorder
+	Log      *slog.Logger
 }
 
 // Controller runs every Idler, each when something about it changes.
@@ -139,6 +141,7 @@ func (c *Controller) step(_ context.Context, key types.NamespacedName) time.Dura
 		c.groups.Store(key, g)
 	}
 	g.adopt(latest.Idler)
+	defer g.publish()
 	term, leading := c.Leader.Term()
 	if !leading {
 		g.resign()

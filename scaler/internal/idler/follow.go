@@ -20,6 +20,8 @@ type follower struct {
 	owner    string
 	workload *targets.Handle
 	object   *kube.Subscription[string]
+	// size is what the watch of a workload last said.
+	size Size
 }
 
 func (f *follower) close() {
@@ -41,7 +43,7 @@ func (g *group) followMembers() {
 			continue // Listed twice, under two versions of its API.
 		}
 		if at := slices.IndexFunc(before, func(f *follower) bool { return f.ref == next.ref && f.path == next.path }); at >= 0 {
-			next.workload, next.object = before[at].workload, before[at].object
+			next.workload, next.object, next.size = before[at].workload, before[at].object, before[at].size
 			before = slices.Delete(before, at, at+1)
 		}
 		g.members = append(g.members, next)
@@ -73,7 +75,8 @@ func (g *group) watch(ctx context.Context, f *follower) error {
 		if f.workload == nil {
 			f.workload = g.Targets.Open(f.ref, g.memberMoved)
 		}
-		_, err := f.workload.Get(ctx)
+		target, err := f.workload.Get(ctx)
+		f.size = sizeOf(target, err)
 		return err
 	}
 	if f.object == nil {

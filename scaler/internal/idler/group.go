@@ -104,6 +104,9 @@ func (g *group) resign() {
 func (g *group) close() {
 	g.resign()
 	g.queues.Set(nil)
+	if g.Observer != nil {
+		g.Observer.ForgetIdler(g.key)
+	}
 	for _, m := range g.members {
 		m.close()
 	}

@@ -105,11 +105,7 @@ func (s *series) collect(add func(*prometheus.Desc, prometheus.ValueType, float6
 	for _, c := range s.status.Conditions {
 		add(conditionDesc, gauge, flag[c.Status == metav1.ConditionTrue], c.Type)
 	}
-	var recorded float64
-	for _, record := range s.status.Records {
-		recorded += float64(record.Replicas)
-	}
-	add(recordedDesc, gauge, recorded)
+	add(recordedDesc, gauge, float64(RecordedReplicas(s.status)))
 	add(unreadyDesc, gauge, float64(len(s.status.UnreadyServices)))
 	if event := s.status.LastScaleEvent; event != nil {
 		add(lastScaleDesc, gauge, float64(event.Time.Unix()))

@@ -15,6 +15,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/idler"
 	"github.com/weirscale/weir/scaler/internal/rig"
+	"github.com/weirscale/weir/shared/reading"
 )
 
 func TestAnAutoscalerStandsAsideUntilTheGroupIsAwake(t *testing.T) {
@@ -182,10 +183,36 @@ func TestOnlyTheLeaderWritesAndHasMetrics(t *testing.T) {
 	awaitMetrics(t, standby, "weir_idler_phase"+labels+`,phase="Awake"} 1`, "weir_idler_last_wake_duration_seconds"+labels)
 }
 
+func TestTheStatusPageFollowsAGroup(t *testing.T) {
+	r := newRig(t)
+	api := r.Deployment("api", 3)
+	r.EditStatus(api, func() { api.Status.Replicas, api.Status.ReadyReplicas = 2, 2 })
+	r.Deployment("worker", 5)
+	r.Backlog("jobs", 0)
+	g := newGroup(r, "app", spec{Targets: deployments("api", "worker", "missing"), WakeOn: []v1alpha1.QueueRef{{Name: "jobs"}}})
+	page := r.StartScaler().URL + "/idlers/" + r.Namespace + "/app"
+	awaitPage(t, page, "all <b>0<", "set <b>8<", "ready <b>2<", "recorded <b>0<")
+
+	g.want(true)
+	r.AwaitReplicas("api", 0)
+	r.EditStatus(api, func() { api.Status.Replicas, api.Status.ReadyReplicas = 0, 0 })
+	r.Fail("jobs", reading.ReasonUnreachable, "connection refused")
+	awaitPage(t, page, "all <b>–<", "set <b>0<", "ready <b>0<", "recorded <b>8<", "<b>Idle</b>")
+
+	// Waking is over within the pass that began it.
+	g.want(false)
+	awaitPage(t, page, "set <b>8<", "recorded <b>0<", `<b>Waking</b></td><td><span class="tag">Requested<`)
+}
+
 func awaitMetrics(t *testing.T, scaler *rig.Scaler, lines ...string) {
 	t.Helper()
-	lab.Eventually(t, "the metrics", func() error {
-		page, err := lab.Get(scaler.URL + "/metrics")
+	awaitPage(t, scaler.URL+"/metrics", lines...)
+}
+
+func awaitPage(t *testing.T, url string, lines ...string) {
+	t.Helper()
+	lab.Eventually(t, url, func() error {
+		page, err := lab.Get(url)
 		for _, line := range lines {
 			if err == nil && !says(page, line) {
 				err = fmt.Errorf("there is no %s", line)

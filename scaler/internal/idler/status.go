@@ -155,6 +155,7 @@ func (g *group) announce(before, next v1alpha1.IdlerStatus) {
 	if next.Phase != before.Phase {
 		g.event(corev1.EventTypeNormal, string(next.Phase), next.Message)
 		g.metrics.entered(g.key, before, next)
+		g.publish() // One pass can go through two phases.
 	}
 	if len(recorded) > 0 {
 		g.event(corev1.EventTypeNormal, EventRecorded, "Recorded "+strings.Join(recorded, ", ")+".")

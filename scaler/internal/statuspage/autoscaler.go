@@ -33,13 +33,13 @@ func (s *site) autoscalerPage(w http.ResponseWriter, r *http.Request) {
 	if target := explanation.TargetWait(); target > 0 {
 		wait = append(wait, trace{name: "target", level: target.Seconds(), style: dashed})
 	}
-	replicas := []trace{{name: "set", measure: board.Replicas, style: filled}, {name: "ready", measure: board.ReadyReplicas, style: second}}
+	var decided []trace
 	if explanation.Spec.DryRun {
-		replicas = append(replicas, trace{name: "decided", measure: board.DesiredReplicas, style: dashed})
+		decided = append(decided, trace{name: "decided", measure: board.DesiredReplicas, style: dashed})
 	}
 	page.Plots = []plot{
-		c.plot("Backlog", "messages", trace{name: "all", measure: board.Backlog, style: filled}, trace{name: "in flight", measure: board.InFlight, style: second}),
-		c.plot("Replicas", "pods", replicas...),
+		c.backlog("messages"),
+		c.replicas(decided...),
 		c.plot("Rate", "a second", trace{name: "arriving", measure: board.Arrivals, style: filled}, trace{name: "completed", measure: board.Completions, style: second}),
 		c.plot("Wait", "seconds", wait...),
 	}

@@ -22,6 +22,7 @@ func TestInChromium(t *testing.T) {
 		test func(*testing.T, *tab)
 	}{
 		{"every page fits and shows text as text", testLooks},
+		{"an Idler has plots and its phases", testIdler},
 		{"a refresh keeps the reader's place", testRefresh},
 		{"a thousand rows can be filtered", testFilter},
 		{"a lost scaler is not shown as well", testLost},
@@ -44,6 +45,7 @@ func testLooks(t *testing.T, b *tab) {
 	s.workload("env:orders", "orders").wave(150)
 	s.workload("video", "video").wave(2_000_000)
 	s.workload("mail", "mail").backlog(time.Now(), 0)
+	s.nap("preview", hostile)
 	long := strings.Repeat("x", 253)
 	s.workload(long, hostile).fail(time.Now(), hostile)
 
@@ -74,6 +76,29 @@ func testLooks(t *testing.T, b *tab) {
 	b.visit(s.URL)
 	b.run(`$("[id='autoscaler/shop/env:orders'] a").click()`)
 	b.await(`$$("figure").map((f) => f.querySelector("path.filled").getTotalLength() > 500)`, "true,true,true,true")
+}
+
+func testIdler(t *testing.T, b *tab) {
+	queueless := idler("manual", v1alpha1.PhaseIdle, "wantIdle is true.")
+	queueless.Spec.WakeOn = nil
+	s := newSite(t, idler("staging", v1alpha1.PhaseWaking, "Queue orders holds work."), queueless)
+	const figures = `$$("figure").map((f) => f.id)`
+	b.visit(s.URL + "idlers/shop/staging")
+	b.expect(figures+`.length + $("#changes b").textContent`, "0Idling") // With no history, status still has a decision.
+
+	s.nap("staging", "Queue orders holds work.")
+	b.await(figures, "plot-Backlog,plot-Replicas")
+	b.expect(`$$(".key").map((k) => k.textContent)`, "all 7,set 4,ready 0,recorded 0")
+	b.expect(`$$("#changes b").map((b) => b.textContent)`, "Waking,Idle,Idling,Awake")
+	b.expect(`$("#changes .why").textContent`, "Queue orders holds work.")
+	// The outage is a twelfth of the plot, and only the backlog is unknown in it.
+	b.expect(`$$("path.gap").map((p) => Math.round(p.getBBox().width / 10))`, "8,0")
+	b.expect(`$("#plot-Replicas path.dashed").getBBox().height`, "100")
+	b.screenshot("idler")
+
+	s.nap("manual", "wantIdle is false.")
+	b.visit(s.URL + "idlers/shop/manual")
+	b.expect(figures, "plot-Replicas")
 }
 
 func testRefresh(t *testing.T, b *tab) {

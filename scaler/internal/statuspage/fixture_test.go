@@ -18,6 +18,7 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/board"
+	idlers "github.com/weirscale/weir/scaler/internal/idler"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/statuspage"
 	"github.com/weirscale/weir/shared/reading"
@@ -148,11 +149,51 @@ func idler(name string, phase v1alpha1.IdlerPhase, message string, conditions ..
 	api, since := v1alpha1.TargetRef{Kind: "Deployment", Name: "api"}, metav1.NewTime(time.Now().Add(-3*time.Hour))
 	return v1alpha1.Idler{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name},
-		Spec:       v1alpha1.IdlerSpec{Targets: []v1alpha1.IdlerTarget{{TargetRef: api}, {TargetRef: v1alpha1.TargetRef{Kind: "StatefulSet", Name: "db"}}}},
+		Spec: v1alpha1.IdlerSpec{
+			Targets: []v1alpha1.IdlerTarget{{TargetRef: api}, {TargetRef: v1alpha1.TargetRef{Kind: "StatefulSet", Name: "db"}}},
+			WakeOn:  []v1alpha1.QueueRef{{Name: "orders"}},
+		},
 		Status: v1alpha1.IdlerStatus{
 			Phase: phase, PhaseSince: &since, Message: message, Conditions: conditions,
 			Records:        []v1alpha1.IdlerRecord{{TargetRef: api, Replicas: 4}},
 			LastScaleEvent: &v1alpha1.IdlerEvent{Type: v1alpha1.PhaseIdling, Time: since, Reason: "WantIdle", Message: message},
 		},
+	}
+}
+
+// nap plays ten minutes of an Idler, up to now: awake, asleep through an outage
+// of its queue, and woken by a message.
+func (s *site) nap(name, why string) {
+	var status v1alpha1.IdlerStatus
+	now := time.Now()
+	for _, step := range []struct {
+		ago             time.Duration
+		phase           v1alpha1.IdlerPhase
+		reason, message string
+		// backlog is below zero for a failed reading.
+		backlog              int64
+		set, ready, recorded int32
+	}{
+		{600, v1alpha1.PhaseAwake, "MessageWaiting", "Queue orders holds work.", 12, 4, 4, 0},
+		{540, v1alpha1.PhaseAwake, "InUse", "", 0, 4, 4, 0},
+		{420, v1alpha1.PhaseIdling, "Unused", "Every idleWhen rule has held for its whole window.", 0, 0, 4, 4},
+		{400, v1alpha1.PhaseIdle, "Unused", "Nothing needs the group.", 0, 0, 0, 4},
+		{300, v1alpha1.PhaseIdle, "Unused", "", -1, 0, 0, 4},
+		{240, v1alpha1.PhaseIdle, "Unused", "", 0, 0, 0, 4},
+		{90, v1alpha1.PhaseWaking, "MessageWaiting", why, 7, 4, 0, 0},
+	} {
+		at := now.Add(-step.ago * time.Second)
+		if step.phase != status.Phase {
+			status = v1alpha1.IdlerStatus{Phase: step.phase, PhaseSince: new(metav1.NewTime(at)), Reason: step.reason, Message: step.message}
+		}
+		status.Records = []v1alpha1.IdlerRecord{{Replicas: step.recorded}}
+		r := reading.Reading{Measures: reading.Measures{Ready: reading.Known(step.backlog), ReadyOnly: true}}
+		if step.backlog < 0 {
+			r = reading.Reading{Problem: reading.Problem{Reason: reading.ReasonUnreachable}}
+		}
+		s.ObserveIdler(idlers.Report{
+			Key: types.NamespacedName{Namespace: "shop", Name: name}, At: at, Status: status, Readings: []reading.Reading{r},
+			Size: idlers.Size{Replicas: reading.Known(step.set), Ready: reading.Known(step.ready)},
+		})
 	}
 }

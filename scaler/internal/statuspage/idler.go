@@ -64,6 +64,9 @@ type idlerView struct {
 	Status   v1alpha1.IdlerStatus
 	Members  []board.Fact
 	SpecYAML string
+	// Plots and Phases are empty for an Idler that another scaler runs.
+	Plots  []plot
+	Phases []board.Change
 }
 
 func (s *site) idlerPage(w http.ResponseWriter, r *http.Request) {
@@ -78,6 +81,13 @@ func (s *site) idlerPage(w http.ResponseWriter, r *http.Request) {
 	page := idlerView{frame: s.frame(key.Name, detailRoot), idlerRow: newIdlerRow(idler), Status: idler.Status, SpecYAML: string(spec)}
 	for _, target := range idler.Spec.Targets {
 		page.Members = append(page.Members, member(target, idler.Status.Records))
+	}
+	if history, phases, found := s.Board.IdlerHistory(key, page.Now); found {
+		c := newCanvas(history, page.Now)
+		if len(idler.Spec.WakeOn) > 0 {
+			page.Plots = append(page.Plots, c.backlog("messages on wakeOn queues"))
+		}
+		page.Plots, page.Phases = append(page.Plots, c.replicas(trace{name: "recorded", measure: board.RecordedReplicas, style: dashed})), phases
 	}
 	s.render(w, http.StatusOK, "idler.html", page)
 }

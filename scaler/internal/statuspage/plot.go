@@ -115,6 +115,15 @@ func (c canvas) plot(title, unit string, traces ...trace) plot {
 	return p
 }
 
+func (c canvas) backlog(unit string) plot {
+	return c.plot("Backlog", unit, trace{name: "all", measure: board.Backlog, style: filled}, trace{name: "in flight", measure: board.InFlight, style: second})
+}
+
+func (c canvas) replicas(more ...trace) plot {
+	traces := []trace{{name: "set", measure: board.Replicas, style: filled}, {name: "ready", measure: board.ReadyReplicas, style: second}}
+	return c.plot("Replicas", "pods", append(traces, more...)...)
+}
+
 // trend is the recent backlog in miniature.
 func trend(history board.History) shape {
 	if len(history.Points) == 0 {

@@ -26,6 +26,7 @@ var functions = template.FuncMap{
 	"queues": queueNames,
 	"tone":   tone,
 	"clock":  func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"moment": func(t time.Time) string { return t.UTC().Format("Jan 2 " + time.TimeOnly) },
 	"date":   func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 	"age":    func(now, then time.Time) string { return duration.HumanDuration(max(now.Sub(then), 0)) },
 }

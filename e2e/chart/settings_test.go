@@ -197,3 +197,11 @@ scaler:
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestNoIdlerFieldsIsNotTakenForTheDefault(t *testing.T) {
+	t.Parallel()
+	scaler := containerOf(t, podOf(t, render(t, "scaler: {idlerFields: []}")), "scaler")
+	if got := environment(scaler)[settings.IdlerFields]; got != "none" {
+		t.Errorf("got %q", got)
+	}
+}

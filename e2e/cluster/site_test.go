@@ -23,11 +23,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/weirscale/weir/e2e/internal/node"
+	"github.com/weirscale/weir/e2e/internal/rig"
 	"github.com/weirscale/weir/internal/lab"
 )
 
 //go:embed testdata
 var testdata embed.FS
+
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // site is a namespace of the cluster under test. It enforces the restricted Pod Security level.
 type site struct {

@@ -60,7 +60,7 @@ e2e-setup: tools e2e-images
 	@$(HELM) package charts/weir --app-version e2e --destination $(E2E_DIR) >/dev/null
 
 e2e: e2e-setup ## Install the chart on a one-node cluster and test it with real pods
-	$(ON_CLUSTER) $(E2E_DIR)/cluster.test -test.v -test.parallel 8 -test.timeout 30m $(E2EFLAGS)
+	$(ON_CLUSTER) $(E2E_DIR)/cluster.test -test.v -test.timeout 30m $(E2EFLAGS)
 
 bench-scale-down: e2e-setup ## Count the pods that scale-downs remove in mid-job
 	$(ON_CLUSTER) $(E2E_DIR)/cluster.test -test.v -test.run '^$$' -test.bench ScaleDown -test.benchtime 1x $(E2EFLAGS)

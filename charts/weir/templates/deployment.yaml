@@ -16,7 +16,7 @@
 {{- $_ := set $settings.scaler "WEIR_POD_NAMESPACE" .Release.Namespace -}}
 {{- $_ := set $settings.scaler "WEIR_NAMESPACES" (include "weir.namespaces" .) -}}
 {{- $_ := set $settings.scaler "WEIR_STATUS_PAGE" $scaler.statusPage -}}
-{{- $_ := set $settings.scaler "WEIR_IDLER_FIELDS" $idlerFields -}}
+{{- $_ := set $settings.scaler "WEIR_IDLER_FIELDS" ($idlerFields | default "none") -}}
 {{- with $scaler.selector }}{{ $_ := set $settings.scaler "WEIR_SELECTOR" . }}{{ end -}}
 {{- with $scaler.prometheusUrl }}{{ $_ := set $settings.scaler "WEIR_PROMETHEUS_URL" . }}{{ end -}}
 

@@ -22,11 +22,15 @@ func hierarchies() (map[string]string, error) {
 	paths := map[string]string{}
 	for line := range strings.Lines(string(text)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(fields) == 3 && fields[1] != "" && !strings.HasPrefix(fields[1], "name=") {
+		if len(fields) == 3 && fields[1] != "" {
 			paths[fields[1]] = fields[2]
 		}
 	}
 	return paths, nil
+}
+
+func mountPoint(controllers string) string {
+	return filepath.Join(cgroupRoot, strings.TrimPrefix(controllers, "name="))
 }
 
 // cgroups are the cluster's own, one in each hierarchy. They are children of
@@ -43,10 +47,10 @@ func newCgroups(name string) (cgroups, error) {
 	}
 	var groups cgroups
 	for controllers, path := range paths {
-		dir := filepath.Join(cgroupRoot, controllers, path, name)
+		dir := filepath.Join(mountPoint(controllers), path, name)
 		if err = os.Mkdir(dir, 0o750); err == nil {
 			groups = append(groups, dir)
-			err = inheritCPUSet(dir)
+			err = errors.Join(inheritCPUSet(dir), weigh(dir))
 		}
 		if err != nil {
 			groups.remove()
@@ -71,6 +75,15 @@ func inheritCPUSet(dir string) error {
 		}
 	}
 	return nil
+}
+
+// weigh gives the cluster the CPU share of several processes. By default a whole cgroup gets that of one.
+func weigh(dir string) error {
+	file := filepath.Join(dir, "cpu.shares")
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return os.WriteFile(file, []byte("8192"), 0o600)
 }
 
 // within calls start from inside the cgroups, so that its child is born there.

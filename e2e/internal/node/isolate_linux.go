@@ -77,7 +77,7 @@ func mountCgroups() error {
 		return err
 	}
 	for controllers := range paths {
-		dir := filepath.Join(cgroupRoot, controllers)
+		dir := mountPoint(controllers)
 		if err := os.Mkdir(dir, 0o750); err != nil {
 			return err
 		}

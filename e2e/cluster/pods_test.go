@@ -82,18 +82,20 @@ func (h *history) follow(ctx context.Context, s *site, c container) {
 	}
 }
 
-// logOf joins the logs of all containers that an app has ever had.
-func (h *history) logOf(app string) string {
+// logsOf returns the log of each container that an app has ever had.
+func (h *history) logsOf(app string) []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var all strings.Builder
+	var logs []string
 	for c, log := range h.logs {
 		if c.app == app {
-			fmt.Fprintf(&all, "--- %s, %s\n%s", c.pod, c.name, log)
+			logs = append(logs, fmt.Sprintf("--- %s, %s\n%s", c.pod, c.name, log))
 		}
 	}
-	return all.String()
+	return logs
 }
+
+func (h *history) logOf(app string) string { return strings.Join(h.logsOf(app), "") }
 
 func (h *history) sizesOf(deployment string) []int32 {
 	h.mu.Lock()

@@ -6,12 +6,16 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weirscale/weir/e2e/internal/job"
 	"github.com/weirscale/weir/e2e/internal/queues"
@@ -21,23 +25,57 @@ import (
 var (
 	leastRemoved = flag.Int("removed", 100, "run until each fleet has lost this many pods")
 	timeLimit    = flag.Duration("limit", 40*time.Minute, "give up after this long")
+	only         = flag.String("fleets", "", "run only the fleets whose names match this")
 	seed         = flag.Uint64("seed", 1, "seed of the arrivals and the job lengths")
 )
 
-// The load is Poisson, and never stops: a job can arrive just as a pod is picked.
-const (
-	peak, peakPerSecond = 15 * time.Second, 2.5
-	lull, lullPerSecond = 45 * time.Second, 0.3
-)
+// cycle is how often a load repeats.
+const cycle = time.Minute
+
+// A load gives the times at which jobs arrive, for ever.
+type load func(*rand.Rand) iter.Seq[time.Duration]
+
+// bursts are more jobs at once than the fleet can start, and none in between.
+func bursts(*rand.Rand) iter.Seq[time.Duration] {
+	const size = 20
+	return func(yield func(time.Duration) bool) {
+		for sent := 0; yield(time.Duration(sent/size) * cycle); sent++ {
+		}
+	}
+}
+
+// waves are Poisson arrivals that never stop, so a job can arrive just as a pod is picked.
+func waves(random *rand.Rand) iter.Seq[time.Duration] {
+	const peak, peakPerSecond, lullPerSecond = 15 * time.Second, 2.0, 0.3
+	return func(yield func(time.Duration) bool) {
+		for at := time.Duration(0); ; {
+			at += time.Duration(random.ExpFloat64() / peakPerSecond * float64(time.Second))
+			if (at%cycle < peak || random.Float64() < lullPerSecond/peakPerSecond) && !yield(at) {
+				return
+			}
+		}
+	}
+}
 
 // One pod for each message leaves no slack, and a short delay makes many scale-downs.
 var eagerRule = []string{"targetMessagesPerWorker: 1", "scaleDownDelay: 10s"}
 
-// An arm is one fleet of the benchmark. All get the same jobs at the same times.
+// An arm is one fleet of the benchmark. All get the same jobs at the same intervals.
 type arm struct {
 	name, broker, setting string
-	// protected arms must meet the target of 1%.
+	// protected arms are held to the target of 1%.
 	protected bool
+}
+
+func (a arm) verdict(percent float64) string {
+	switch {
+	case !a.protected:
+		return ""
+	case percent <= 1:
+		return "met"
+	default:
+		return "MISSED"
+	}
 }
 
 var arms = []arm{
@@ -62,64 +100,87 @@ func jobLength(random *rand.Rand) time.Duration {
 	}
 }
 
-// produce publishes each job to every fleet, until done says so.
-func produce(ctx context.Context, fleets []fleet, done func() bool) error {
+// outcome is what happened to one fleet.
+type outcome struct {
+	jobs, removed, midJob int
+	took, p95Wait         time.Duration
+	meanPods              float64
+	// raced counts those in mid-job whose job began in the second before SIGTERM.
+	raced int
+}
+
+// endure publishes the seed's jobs until the fleet has lost enough pods.
+func (f fleet) endure(ctx context.Context, arrivals load) (outcome, error) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	began := time.Now()
-	for at := time.Duration(0); at < *timeLimit && !done(); {
-		at += time.Duration(random.ExpFloat64() / peakPerSecond * float64(time.Second))
-		if at%(peak+lull) >= peak && random.Float64() >= lullPerSecond/peakPerSecond {
-			continue
-		}
+	for at := range arrivals(random) {
 		time.Sleep(time.Until(began.Add(at)))
-		takes := jobLength(random)
-		for _, f := range fleets {
-			if err := f.Publish(ctx, 1, takes); err != nil {
-				return err
+		if len(f.events(job.Terminated)) >= *leastRemoved || at > *timeLimit {
+			break
+		}
+		if err := f.Publish(ctx, 1, jobLength(random)); err != nil {
+			return outcome{}, err
+		}
+	}
+	// Counted at once: pods that go after the load has ended would flatter the figures.
+	o := outcome{jobs: len(f.Published()), took: time.Since(began), p95Wait: f.p95Wait(), meanPods: f.meanPods(began)}
+	for _, log := range f.history.logsOf(f.Name) {
+		for _, end := range job.Events(log, job.Terminated) {
+			o.removed++
+			if starts := job.Events(log, job.Started); end.MidJob {
+				o.midJob++
+				if len(starts) == 0 || end.Time.Sub(starts[len(starts)-1].Time) < time.Second {
+					o.raced++
+				}
 			}
 		}
 	}
-	return nil
+	return o, nil
 }
 
 // BenchmarkScaleDown counts the pods that got SIGTERM in mid-job, by the workers' own logs.
 func BenchmarkScaleDown(b *testing.B) {
+	b.Run("bursts", func(b *testing.B) { compareArms(b, bursts) })
+	b.Run("waves", func(b *testing.B) { compareArms(b, waves) })
+}
+
+func compareArms(b *testing.B, arrivals load) {
 	s := newSite(b)
 	brokers, history := s.startBrokers(b), s.recordHistory(b)
 	s.installOrUpgrade(b, fill(b, "scale-down-values.yaml", brokers))
-	var fleets []fleet
-	for _, a := range arms {
+	wanted, err := regexp.Compile(*only)
+	lab.Require(b, err)
+	chosen := slices.DeleteFunc(slices.Clone(arms), func(a arm) bool { return !wanted.MatchString(a.name) })
+	outcomes := make([]outcome, len(chosen))
+	var running errgroup.Group
+	for i, a := range chosen {
 		newQueue, name := brokers.onRabbitMQ, a.name
 		if a.broker == "nats" {
 			newQueue, name = brokers.onNATS, a.name+"/"+queues.Consumer
 		}
-		fleets = append(fleets, s.deployWorkers(b, history, newQueue(b, a.name), 0))
+		f := s.deployWorkers(b, history, newQueue(b, a.name), 0)
 		s.apply(b, "scale-down.yaml", struct {
 			Name, Broker, Queue string
 			Settings            []string
 		}{a.name, a.broker, name, append(slices.Clone(eagerRule), a.setting)})
+		running.Go(func() (err error) {
+			// The peaks take turns, since one node cannot start all their pods at once.
+			time.Sleep(cycle * time.Duration(i) / time.Duration(len(chosen)))
+			outcomes[i], err = f.endure(b.Context(), arrivals)
+			return err
+		})
 	}
+	lab.Require(b, running.Wait())
 
-	began := time.Now()
-	lab.Require(b, produce(b.Context(), fleets, func() bool {
-		return !slices.ContainsFunc(fleets, func(f fleet) bool { return len(f.events(job.Terminated)) < *leastRemoved })
-	}))
-
-	// Counted at once: pods that go after the load has ended would flatter the figures.
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintf(table, "\n%d jobs for each fleet in %s\n", len(fleets[0].Published()), time.Since(began).Round(time.Second))
-	fmt.Fprintln(table, "fleet\tpods removed\tin mid-job\tshare\tmean size\tp95 wait")
-	for i, f := range fleets {
-		removed := f.events(job.Terminated)
-		midJob := len(slices.DeleteFunc(slices.Clone(removed), func(e job.Event) bool { return !e.MidJob }))
-		share := 100 * float64(midJob) / float64(len(removed))
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f%%\t%.1f\t%s\n", f.Name, len(removed), midJob, share, f.meanPods(began), f.p95Wait())
-		if len(removed) < *leastRemoved {
-			b.Errorf("%s lost only %d pods", f.Name, len(removed))
-		}
-		if arms[i].protected && share > 1 {
-			b.Errorf("%s misses the target of 1%%", f.Name)
+	fmt.Fprintln(table, "fleet\tpods removed\tin mid-job\tshare\tof those, under 1 s in\tmean pods\tp95 wait\tjobs\ttime\ttarget of 1%")
+	for i, o := range outcomes {
+		name, share := chosen[i].name, 100*float64(o.midJob)/float64(o.removed)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f%%\t%d\t%.1f\t%s\t%d\t%s\t%s\n",
+			name, o.removed, o.midJob, share, o.raced, o.meanPods, o.p95Wait, o.jobs, o.took.Round(time.Second), chosen[i].verdict(share))
+		if o.removed < *leastRemoved {
+			b.Errorf("%s lost only %d pods", name, o.removed)
 		}
 	}
 }

@@ -5,7 +5,7 @@ metadata:
 spec:
   scaleTargetRef: {name: {{ .Name }}}
   queues: [{broker: {{ .Broker }}, name: {{ .Queue }}}]
-  maxReplicas: 20
+  maxReplicas: 15
   {{- range .Settings }}
   {{ . }}
   {{- end }}

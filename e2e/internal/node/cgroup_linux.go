@@ -83,7 +83,7 @@ func weigh(dir string) error {
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return os.WriteFile(file, []byte("8192"), 0o600)
+	return os.WriteFile(file, []byte("4096"), 0o600)
 }
 
 // within calls start from inside the cgroups, so that its child is born there.

@@ -27,7 +27,7 @@ const (
 	name      = "orders"
 
 	targetWait  = 5 * time.Second
-	idleAfter   = 10 * time.Second
+	idleAfter   = 15 * time.Second
 	maxReplicas = 20
 	jobTime     = time.Second
 	workerStart = time.Second

@@ -27,9 +27,9 @@ type phase struct {
 
 var traffic = []phase{
 	{"no messages, no workers", 3, 0},
-	{"a trickle", 12, 1},
-	{"a burst", 20, 10},
-	{"a lull", 15, 1},
+	{"a trickle", 15, 1},
+	{"a burst", 25, 10},
+	{"a lull", 25, 1},
 }
 
 // play sends the traffic and prints rows until the last worker has gone.

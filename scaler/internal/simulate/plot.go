@@ -6,6 +6,7 @@ import (
 	"html"
 	"io"
 	"math"
+	"slices"
 )
 
 // The plot's layout, in pixels.
@@ -89,13 +90,13 @@ func (p panel) draw(out io.Writer, top float64) {
 		fmt.Fprintf(out, `<text x="%.1f" y="%.0f" text-anchor="middle">%.6g %s</text>`+"\n", x(at*unit), top+panelHeight+16, at, name)
 	}
 	// The first entry is drawn last, on top.
-	for i := len(p.entries) - 1; i >= 0; i-- {
+	for i, e := range slices.Backward(p.entries) {
 		colour := colours[i]
 		if len(p.entries) == 1 {
 			colour = "#555"
 		}
 		fmt.Fprintf(out, `<polyline fill="none" stroke="%s" stroke-width="1.3" stroke-linejoin="round" points="`, colour)
-		for _, s := range p.entries[i].Timeline {
+		for _, s := range e.Timeline {
 			fmt.Fprintf(out, "%.1f,%.1f ", x(float64(s.Second)), y(p.value(s)))
 		}
 		fmt.Fprintln(out, `"/>`)

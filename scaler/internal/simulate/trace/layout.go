@@ -146,7 +146,8 @@ func (l *layout) interval(r row) (Interval, error) {
 	if len(r.cells) > l.width {
 		return Interval{}, fmt.Errorf("%d columns, where the table has %d; a number with a comma in it needs quotes", len(r.cells), l.width)
 	}
-	cells := append(r.cells, make([]string, l.width-len(r.cells))...)
+	cells := make([]string, l.width)
+	copy(cells, r.cells)
 	for _, i := range []int{l.time, l.count} {
 		if i >= 0 && !l.commas && onePoint.MatchString(cells[i]) {
 			return Interval{}, fmt.Errorf("%q %w", cells[i], errAmbiguous)

@@ -39,7 +39,10 @@ type load func(*rand.Rand) iter.Seq[time.Duration]
 func bursts(*rand.Rand) iter.Seq[time.Duration] {
 	const size = 20
 	return func(yield func(time.Duration) bool) {
-		for sent := 0; yield(time.Duration(sent/size) * cycle); sent++ {
+		for sent := 0; ; sent++ {
+			if !yield(time.Duration(sent/size) * cycle) {
+				return
+			}
 		}
 	}
 }

@@ -46,9 +46,6 @@ type site struct {
 
 func newSite(tb testing.TB) *site {
 	tb.Helper()
-	if reason := os.Getenv(node.SkipVariable); reason != "" {
-		tb.Skip(reason)
-	}
 	kubeconfig, host := os.Getenv(node.KubeconfigVariable), os.Getenv(node.HostVariable)
 	if kubeconfig == "" || host == "" {
 		tb.Fatalf("run `make e2e`, or set both %s and %s", node.KubeconfigVariable, node.HostVariable)

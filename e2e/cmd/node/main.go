@@ -2,8 +2,7 @@
 //
 //	node -pause IMAGE -images 'DIR/*.tar' COMMAND...
 //
-// Where the machine cannot run a node, it says why and runs the command with
-// that reason in WEIR_E2E_SKIP.
+// Where the machine cannot run a node, it says why and skips the command.
 package main
 
 import (
@@ -12,7 +11,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -41,13 +39,10 @@ func run() (int, error) {
 	defer stop()
 
 	status, err := node.Run(ctx, node.Config{Images: images, PauseImage: *pause, Command: flag.Args()})
-	unsupported, ok := errors.AsType[*node.UnsupportedError](err)
-	if !ok {
-		return status, err
+	if unsupported, ok := errors.AsType[*node.UnsupportedError](err); ok {
+		fmt.Printf("SKIPPED: no test with real pods ran, since %v.\nSet %s to use another cluster; see docs/install.md.\n",
+			unsupported, node.KubeconfigVariable)
+		return 0, nil
 	}
-	fmt.Fprintf(os.Stderr, "SKIPPED: %v. Set %s to use another cluster; see docs/install.md.\n", unsupported, node.KubeconfigVariable)
-	cmd := exec.CommandContext(ctx, flag.Arg(0), flag.Args()[1:]...)
-	cmd.Env = append(os.Environ(), node.SkipVariable+"="+unsupported.Error())
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return 0, cmd.Run()
+	return status, err
 }

@@ -11,10 +11,10 @@ import (
 )
 
 const usage = `usage:
-  pack image OUT.tar NAME:TAG BINARY
+  pack checksums FILE...
   pack push REGISTRY/NAME:TAG IMAGE.tar...
   pack archive OUT.tar.gz FILE...
-  pack checksums FILE...`
+  pack image OUT.tar NAME:TAG BINARY`
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {

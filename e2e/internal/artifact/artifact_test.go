@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"io"
 	"log"
 	"net/http/httptest"
@@ -44,7 +45,7 @@ func contents(t *testing.T, image v1.Image) map[string][]byte {
 	archive := tar.NewReader(mutate.Extract(image))
 	for {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return files
 		}
 		lab.Require(t, err)

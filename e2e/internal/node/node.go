@@ -15,8 +15,6 @@ const (
 	KubeconfigVariable = "WEIR_E2E_KUBECONFIG"
 	// HostVariable is an IP address of this machine that pods can reach.
 	HostVariable = "WEIR_E2E_HOST"
-	// SkipVariable says why there is no cluster.
-	SkipVariable = "WEIR_E2E_SKIP"
 )
 
 // Config says what to run.

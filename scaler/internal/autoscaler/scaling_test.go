@@ -324,7 +324,8 @@ func TestVelocityMinimumHoldsTheFleetWithNoBacklog(t *testing.T) {
 	flowing.ArrivalsPerMinute = reading.Known(2000.0 * 60)
 	r.Publish("orders", flowing)
 	r.KeepsReplicas("orders", 20)
-	r.Backlog("orders", 0)
+	flowing.ArrivalsPerMinute = reading.Known(0.0)
+	r.Publish("orders", flowing)
 	r.AwaitReplicas("orders", 0)
 }
 

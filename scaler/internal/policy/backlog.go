@@ -15,6 +15,9 @@ const (
 	rateRecheck = 5 * time.Second
 	// shortestLull keeps a tiny idleAfter from voiding the rate between two polls.
 	shortestLull = 10 * time.Second
+	// rateGrace is how long a missing rate counts as failed. After that it is
+	// one that the source cannot give, and the rule works without it.
+	rateGrace = 15 * time.Minute
 )
 
 // backlogRule asks for one replica for each targetMessagesPerWorker messages.
@@ -31,6 +34,20 @@ func (r *round) backlogRule() {
 		r.in.Ready.Or(0), r.in.InFlight.Or(0), r.p.perWorker)
 	if want != current && 10*max(want-current, current-want) <= current {
 		r.settle(r.in.Replicas, ReasonTolerance, "the backlog asks for %d, which is within 10%% of %d", want, current)
+	}
+}
+
+// holdForRate keeps the replicas that the velocity minimum held before the
+// arrival rate went missing.
+func (r *round) holdForRate() {
+	h, known := &r.h, r.d.ArrivalsPerSecond.IsKnown()
+	track(&h.rateLostSince, !known, r.now)
+	if known {
+		h.velocity = r.d.VelocityMinimum
+	} else if h.velocity > 0 && (r.dormant(max(r.idleAfter(), shortestLull)) || r.elapsed(h.rateLostSince, rateGrace)) {
+		h.velocity = 0
+	} else {
+		r.raise(min(h.velocity, r.in.Replicas), ReasonPartialReading, "the arrival rate is missing, and last kept %s busy", count(h.velocity, "replica"))
 	}
 }
 

@@ -133,11 +133,29 @@ func TestALostInFlightCountRemovesNothing(t *testing.T) {
 	})
 }
 
-func TestLateRatesNeitherWakeNorKeepAwake(t *testing.T) {
+func TestLateRatesResetTheIdleClockButNeverWake(t *testing.T) {
 	bothRules(t, "secondsToProcessOneJob: 1", func(tl *timeline) {
-		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, approximate: true, arrivalsPerMinute: 60").until(299).want(1, "")
-		tl.until(300).want(0, ReasonIdle).see(400, "arrivalsPerMinute: 6000").want(0, ReasonIdle).atRest()
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, approximate: true, arrivalsPerMinute: 60").until(900).want(1, "")
+		tl.see(900, "arrivalsPerMinute: 0").until(1199).want(1, "")
+		tl.until(1200).want(0, ReasonIdle).see(1300, "arrivalsPerMinute: 6000").want(0, ReasonIdle).atRest()
 	})
+}
+
+func TestRateThatGoesMissingKeepsWhatItHeld(t *testing.T) {
+	const spec = tenEach + ", secondsToProcessOneJob: 0.5"
+	tl := play(t, spec).see(0, "replicas: 20, ready: 0, inFlight: 5, arrivalsPerMinute: 2400").want(20, ReasonVelocityMinimum)
+	tl.see(100, "arrivalsPerMinute: null").until(999).want(20, ReasonPartialReading)
+	tl.until(1000).want(1, ReasonBacklog).atRest()
+
+	tl = play(t, spec).see(0, "replicas: 20, ready: 0, inFlight: 5, arrived: 0")
+	for second := 1; second <= 60; second++ {
+		tl.see(float64(second), "arrived: %d", 40*second)
+	}
+	size := tl.last.Replicas
+	tl.see(61, "ready: null, arrived: null").see(120, "ready: 0, arrived: 7, epoch: 1")
+	if size < 20 || tl.last.Replicas != size {
+		t.Errorf("%d replicas before an outage, and then: %s", size, tl.last.Message)
+	}
 }
 
 func TestStalledWorkDoesNotRunToTheMaximum(t *testing.T) {

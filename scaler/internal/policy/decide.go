@@ -57,6 +57,7 @@ func (r *round) demand() {
 		r.feedable()
 	default:
 		r.backlogRule()
+		r.holdForRate()
 		r.feedable()
 	}
 	r.followSignals()

@@ -29,6 +29,10 @@ type History struct {
 	freshSince, blindSince, stillSince, blockedSince time.Time
 	inFlightTold                                     bool
 
+	// velocity is the last velocity minimum that rested on a known rate.
+	velocity      int32
+	rateLostSince time.Time
+
 	arrivals   rateMeter
 	signalBase signalBase
 	calendar   calendar
@@ -73,7 +77,9 @@ func (h *History) observe(p Policy, in Observation, now time.Time) {
 	if moved(h.last.Arrived, in.Arrived) || moved(h.last.Completed, in.Completed) {
 		h.stillSince = time.Time{}
 	}
-	track(&h.stillSince, h.trusts(in) && in.backlog() == 0 && in.Delayed.Or(0) == 0, now)
+	// Late rates are the only sign of messages that come and go between polls.
+	flowing := in.Approximate && in.ArrivalsPerMinute.Or(0) > 0
+	track(&h.stillSince, h.trusts(in) && in.backlog() == 0 && in.Delayed.Or(0) == 0 && !flowing, now)
 
 	h.arrivals.observe(growth(h.last, in, h.last.Arrived, in.Arrived), rateMemory, now)
 	if in.backlog() != h.last.backlog() || moved(h.last.Completed, in.Completed) {

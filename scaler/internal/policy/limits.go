@@ -99,7 +99,10 @@ func (r *round) spareBusyPods(shrinking bool) {
 	removable, known := r.in.Removable.Get()
 	switch {
 	case !shrinking:
-		r.h.blockedSince = time.Time{}
+		// Without a reading, or fresh from a restart, demand is only being held.
+		if r.h.trusts(r.in) && !r.h.restarted {
+			r.h.blockedSince = time.Time{}
+		}
 	case known && r.d.Replicas < current:
 		track(&r.h.blockedSince, current-removable > r.d.Replicas, r.now)
 		if r.h.blockedSince.IsZero() {

@@ -83,6 +83,12 @@ func TestBusyPodsHoldAScaleDownForAtMostMaxBusyWait(t *testing.T) {
 	tl.until(600).want(1, ReasonBacklog).finds(protected, FindingMaxBusyWait).until(660).finds(protected, "").atRest()
 }
 
+func TestBusyClockOutlastsAFailedReading(t *testing.T) {
+	tl := play(t, tenEach+", maxBusyWait: 10m").see(0, "replicas: 5, ready: 0, inFlight: 5, removable: 0")
+	tl.see(300, "ready: null").restart().see(310, "ready: 0").until(599).want(5, ReasonBusyPods)
+	tl.until(600).want(1, ReasonBacklog)
+}
+
 func TestDemandRestartsTheBusyClockAndTheMaximumBeatsIt(t *testing.T) {
 	tl := play(t, tenEach+", maxBusyWait: 10m").see(0, "replicas: 5, ready: 0, inFlight: 5, removable: 0")
 	tl.see(500, "ready: 45").see(510, "ready: 0").until(1100).want(5, ReasonBusyPods)

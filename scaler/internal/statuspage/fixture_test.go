@@ -167,7 +167,7 @@ func (s *site) nap(name, why string) {
 	var status v1alpha1.IdlerStatus
 	now := time.Now()
 	for _, step := range []struct {
-		ago             time.Duration
+		secondsAgo      int
 		phase           v1alpha1.IdlerPhase
 		reason, message string
 		// backlog is below zero for a failed reading.
@@ -182,7 +182,7 @@ func (s *site) nap(name, why string) {
 		{240, v1alpha1.PhaseIdle, "Unused", "", 0, 0, 0, 4},
 		{90, v1alpha1.PhaseWaking, "MessageWaiting", why, 7, 4, 0, 0},
 	} {
-		at := now.Add(-step.ago * time.Second)
+		at := now.Add(-time.Duration(step.secondsAgo) * time.Second)
 		if step.phase != status.Phase {
 			status = v1alpha1.IdlerStatus{Phase: step.phase, PhaseSince: new(metav1.NewTime(at)), Reason: step.reason, Message: step.message}
 		}

@@ -51,13 +51,15 @@ type brokerKind struct {
 	mostQueues int
 	// wakeTarget holds for up to 100 sleeping queues.
 	wakeTarget time.Duration
+	// waitRule measures the busy fleet under that rule too, which is the same on any broker.
+	waitRule bool
 }
 
 var (
 	everyFleetRow = []string{rowReady, rowIdle, rowWake, rowBurst, rowBusy}
 
 	brokerKinds = []brokerKind{
-		{id: "nats", title: "NATS", start: startNATS, rows: everyFleetRow, mostQueues: largestFleet, wakeTarget: 200 * time.Millisecond},
+		{id: "nats", title: "NATS", start: startNATS, rows: everyFleetRow, mostQueues: largestFleet, wakeTarget: 200 * time.Millisecond, waitRule: true},
 		{
 			id: "nats-instant", title: "NATS, instant wake-up", start: startNATS, env: []string{brokerPrefix + "INSTANT_WAKE=on"},
 			rows: []string{rowIdle, rowWake}, mostQueues: largestFleet, wakeTarget: 40 * time.Millisecond,

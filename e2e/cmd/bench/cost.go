@@ -4,29 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/weirscale/weir/internal/lab"
 )
 
 const (
 	stateAsleep = "asleep"
-	stateBusy   = "busy"
-
-	idleWindow = 4 * time.Second
-	busyWindow = 30 * time.Second
-
-	// A busy queue holds busyBacklog messages, and one comes and one goes each jobTime.
-	busyBacklog  = 35
-	busyReplicas = 4
-	jobTime      = 2 * time.Second
-
-	// handful is the target for connections to a broker.
-	handful = 5
+	idleWindow  = 4 * time.Second
 )
 
 // memoryTargets are for both programs together, in MiB, by the fleet's size.
@@ -84,7 +69,7 @@ func (f *fleet) reportMemory(title string, c cost) {
 }
 
 func (f *fleet) measureIdle(ctx context.Context) error {
-	if err := f.seen.settle(ctx, time.Second, 10*time.Second); err != nil {
+	if _, err := f.seen.settle(ctx, time.Second, 10*time.Second); err != nil {
 		return err
 	}
 	c, err := f.measureCost(ctx, idleWindow)
@@ -94,66 +79,4 @@ func (f *fleet) measureIdle(ctx context.Context) error {
 	f.report.addCost(f, stateAsleep, c)
 	f.reportMemory("Memory, asleep", c)
 	return nil
-}
-
-func (f *fleet) measureBusy(ctx context.Context) error {
-	working, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	if err := f.makeBusy(working, stop); err != nil {
-		return errors.Join(err, context.Cause(working))
-	}
-	c, err := f.measureCost(working, busyWindow)
-	if err != nil {
-		return errors.Join(err, context.Cause(working))
-	}
-	f.report.addCost(f, stateBusy, c)
-	f.reportMemory("Memory, busy", c)
-	f.report.addFigure(f, "CPU each minute, busy", 60*(c.exporterCPU+c.scalerCPU), 4, "s", fmt.Sprintf("exporter %.1f, scaler %.1f", 60*c.exporterCPU, 60*c.scalerCPU))
-	f.report.addFigure(f, "Writes each minute, busy", 60*c.writesPerSecond, 0, "", "")
-	f.report.addFigure(f, "Broker connections, busy", float64(c.connections), handful, "", "")
-
-	noticed := make(samples, 40)
-	if err := atOnce(working, len(noticed), len(noticed), func(ctx context.Context, i int) (err error) {
-		if err = pause(ctx, rand.N(5*time.Second)); err == nil {
-			noticed[i], err = f.timeUntil(ctx, f.asleep[i], 2*messagesPerWorker, busyReplicas+1, func() error { return nil })
-		}
-		return err
-	}); err != nil {
-		return errors.Join(err, context.Cause(working))
-	}
-	f.report.addFigure(f, "Slowest answer to a change, busy", noticed.percentile(100).Seconds(), 5, "s", noticed.String())
-	return nil
-}
-
-// makeBusy returns once every autoscaler has settled under a steady flow of
-// jobs, which lasts until ctx ends. A failure of that flow goes to fail.
-func (f *fleet) makeBusy(ctx context.Context, fail func(error)) error {
-	finish := make([]func() error, f.size)
-	if err := inParallel(ctx, f.size, func(_ context.Context, i int) (err error) {
-		if err = f.broker.publish(ctx, f.asleep[i], busyBacklog); err == nil {
-			finish[i], err = f.broker.(workable).worker(ctx, f.asleep[i])
-		}
-		return err
-	}); err != nil {
-		return err
-	}
-	ready := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"replicas":%d,"readyReplicas":%[1]d}}`, busyReplicas))
-	if err := inParallel(ctx, f.size, func(ctx context.Context, i int) error {
-		if _, err := f.seen.reached(ctx, f.asleep[i], busyReplicas); err != nil {
-			return err
-		}
-		return f.client.Status().Patch(ctx, f.deployment(f.asleep[i]), ready)
-	}); err != nil {
-		return err
-	}
-	for i, name := range f.asleep {
-		go func() {
-			err := pause(ctx, rand.N(jobTime))
-			for err == nil {
-				err = errors.Join(f.broker.publish(ctx, name, 1), finish[i](), pause(ctx, jobTime))
-			}
-			fail(err)
-		}()
-	}
-	return f.seen.settle(ctx, 5*time.Second, 40*time.Second)
 }

@@ -2,16 +2,19 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/weirscale/weir/e2e/internal/rig"
 	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/shared/reading"
 	"github.com/weirscale/weir/shared/settings"
+	"github.com/weirscale/weir/shared/stream"
 )
 
 const (
@@ -25,7 +28,8 @@ const (
 type exporterFigures struct {
 	firstRound time.Duration
 	scrapes    samples
-	cores, mib float64
+	// scrapeSeconds is the CPU time of one scrape.
+	cores, scrapeSeconds, mib float64
 }
 
 // exporterAlone has one exporter find all consumers of a NATS server, at two sizes.
@@ -68,28 +72,24 @@ func (b *bench) measureExporter(ctx context.Context, broker server, count int) (
 	if err != nil {
 		return figures, err
 	}
-	began := time.Now()
-	exporter, err := rig.StartProgram(b.binaries.Exporter(), append(broker.env, settings.WatchAddress+"="+lab.Address(ports[0]),
+	began, watchAddress := time.Now(), lab.Address(ports[0])
+	exporter, err := rig.StartProgram(b.binaries.Exporter(), append(broker.env, settings.WatchAddress+"="+watchAddress,
 		brokerPrefix+"DISCOVER=*/*", fmt.Sprint(brokerPrefix, "DISCOVER_LIMIT=", count))...)
 	if err != nil {
 		return figures, err
 	}
 	defer exporter.Stop()
 
-	patience, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	if err := lab.Wait(patience, func() error {
-		body, err := lab.Get(exporter.URL() + "/metrics")
-		if read := strings.Count(body, "\nweir_queue_last_success_timestamp_seconds{"); err == nil && read != count {
-			err = fmt.Errorf("%d of %d queues have been read", read, count)
-		}
-		return err
-	}); err != nil {
+	if err := awaitReadings(ctx, watchAddress, count); err != nil {
 		return figures, err
 	}
 	figures.firstRound = time.Since(began)
 
 	if figures.cores, err = coresOf(ctx, exporter.Process, exporterWindow); err != nil {
+		return figures, err
+	}
+	cpuBefore, err := cpuSeconds(exporter.Process)
+	if err != nil {
 		return figures, err
 	}
 	for range 20 {
@@ -99,6 +99,35 @@ func (b *bench) measureExporter(ctx context.Context, broker server, count int) (
 		}
 		figures.scrapes = append(figures.scrapes, time.Since(began))
 	}
+	cpuAfter, cpuErr := cpuSeconds(exporter.Process)
+	figures.scrapeSeconds = (cpuAfter - cpuBefore) / float64(len(figures.scrapes))
 	figures.mib, err = residentMiB(exporter.Process)
-	return figures, err
+	return figures, errors.Join(cpuErr, err)
+}
+
+// awaitReadings follows the stream, since polling /metrics would slow what it times.
+func awaitReadings(ctx context.Context, address string, count int) error {
+	ctx, cancel := context.WithTimeout(ctx, lab.Patience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+stream.Path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := lab.HTTPClient.Transport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	for lines, read := json.NewDecoder(response.Body), map[string]bool{}; len(read) < count; {
+		var frame struct{ Readings []reading.Reading }
+		if err := lines.Decode(&frame); err != nil {
+			return fmt.Errorf("%d of %d queues have been read: %w", len(read), count, err)
+		}
+		for _, r := range frame.Readings {
+			if r.Up() {
+				read[r.Queue] = true
+			}
+		}
+	}
+	return nil
 }

@@ -117,15 +117,15 @@ func (o *observer) activity() (writes int, last time.Time, err error) {
 }
 
 // settle waits until nothing has been written for a while, or until limit.
-func (o *observer) settle(ctx context.Context, quiet, limit time.Duration) error {
+func (o *observer) settle(ctx context.Context, span, limit time.Duration) (quiet bool, err error) {
 	for deadline := time.Now().Add(limit); ; {
 		_, last, err := o.activity()
-		left := min(time.Until(last.Add(quiet)), time.Until(deadline))
+		left := min(time.Until(last.Add(span)), time.Until(deadline))
 		if left <= 0 || err != nil {
-			return err
+			return time.Since(last) >= span, err
 		}
 		if err := pause(ctx, left); err != nil {
-			return err
+			return false, err
 		}
 	}
 }

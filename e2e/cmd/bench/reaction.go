@@ -50,7 +50,7 @@ func (f *fleet) measureTrial(ctx context.Context, t trial) error {
 	if err != nil {
 		return err
 	}
-	if err := f.seen.settle(ctx, time.Second, 10*time.Second); err != nil {
+	if _, err := f.seen.settle(ctx, time.Second, 10*time.Second); err != nil {
 		return err
 	}
 

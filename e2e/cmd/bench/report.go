@@ -124,6 +124,7 @@ func (r *report) addExporter(few, many exporterFigures) {
 	grows("From start until all are read", " s", func(e exporterFigures) float64 { return e.firstRound.Seconds() })
 	grows("CPU each minute", " s", func(e exporterFigures) float64 { return 60 * e.cores })
 	grows("Memory", " MiB", func(e exporterFigures) float64 { return e.mib })
+	grows("CPU for a scrape", " ms", func(e exporterFigures) float64 { return 1000 * e.scrapeSeconds })
 	grows("Scrape, p50", " ms", func(e exporterFigures) float64 { return 1000 * e.scrapes.percentile(50).Seconds() })
 	const scrapeTarget = 500 * time.Millisecond
 	slowest := many.scrapes.percentile(99)

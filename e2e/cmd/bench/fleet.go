@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,6 +58,17 @@ type fleet struct {
 func (f *fleet) stop() {
 	for _, stop := range slices.Backward(f.stops) {
 		stop()
+	}
+}
+
+// showLogs prints the end of each program's log, which says why a part failed.
+func (f *fleet) showLogs() {
+	if f.pair == nil {
+		return
+	}
+	for _, program := range []*rig.Program{f.pair.Exporter, f.pair.Scaler} {
+		lines := slices.Collect(strings.Lines(program.Logs()))
+		fmt.Fprintln(os.Stderr, strings.Join(lines[max(0, len(lines)-10):], ""))
 	}
 }
 

@@ -145,7 +145,12 @@ func (b *bench) measureFleet(ctx context.Context, kind brokerKind, size int, row
 		}
 	}
 	f := &fleet{bench: b, kind: kind, size: size}
-	defer f.stop()
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			f.showLogs()
+		}
+		f.stop()
+	}()
 	if err := f.start(ctx); err != nil {
 		return err
 	}

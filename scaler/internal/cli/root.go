@@ -62,6 +62,7 @@ func newRootCommand() *cobra.Command {
 				return err
 			}
 			app.RouteLibraryLogs(cfg)
+			app.TightenHeap()
 			return app.Run(command.Context(), cfg)
 		},
 	}

@@ -35,10 +35,22 @@ func NewLoop(name string, workers int, step Step, log *slog.Logger) *Loop {
 		LogConstructor:          func(*types.NamespacedName) logr.Logger { return logger },
 		NewQueue:                func(string, workqueue.TypedRateLimiter[types.NamespacedName]) queue { return loop.queue },
 		Reconciler: reconcile.TypedFunc[types.NamespacedName](func(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
-			return reconcile.Result{RequeueAfter: step(ctx, key)}, nil
+			return reconcile.Result{RequeueAfter: onBeat(step(ctx, key), time.Now())}, nil
 		}),
 	}
 	return loop
+}
+
+// beat is the grid on which long waits end. Waking the process costs more than a
+// step does, so a thousand keys that return every second should share their wake-ups.
+const beat = 100 * time.Millisecond
+
+// onBeat lengthens a wait by at most a tenth, so that it ends on a beat.
+func onBeat(wait time.Duration, now time.Time) time.Duration {
+	if wait < 10*beat {
+		return wait
+	}
+	return wait + (beat-time.Duration(now.Add(wait).UnixNano())%beat)%beat
 }
 
 // Add asks for a step on key. It never blocks.

@@ -59,7 +59,7 @@ func connections(process *lab.Process, addresses []string) (int, error) {
 		return 0, err
 	}
 	files, filesErr := proc.FileDescriptorTargets()
-	sockets, err := fs.NetTCP()
+	sockets, err := fs.NetTCP() //nolint:staticcheck // Its successor is netlink, which is much code for one count.
 	count := 0
 	for _, socket := range sockets {
 		remote := net.JoinHostPort(socket.RemAddr.String(), strconv.FormatUint(socket.RemPort, 10))

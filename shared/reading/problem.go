@@ -33,8 +33,17 @@ const (
 type Problem struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message,omitempty"`
-	// Remedy is what the user can do about it.
+	// Remedy is what the user can do about it. Like Message, it is a clause
+	// and not a sentence.
 	Remedy string `json:"remedy,omitempty"`
+}
+
+// Advice returns the message and then the remedy.
+func (p Problem) Advice() string {
+	if p.Remedy == "" {
+		return p.Message
+	}
+	return p.Message + "; " + p.Remedy
 }
 
 // Error makes a Problem an error, so that a source can return one.

@@ -86,7 +86,7 @@ func (f *Follower) Reading(queue string) (r reading.Reading, epoch int64) {
 		return reading.Reading{Queue: queue, Problem: reading.Problem{
 			Reason:  reading.ReasonExporterDown,
 			Message: fmt.Sprintf("no readings from the exporter at %s: %v", f.address, err),
-			Remedy:  "Check the exporter's log and WEIR_WATCH_ADDRESS.",
+			Remedy:  "check the exporter's log and WEIR_WATCH_ADDRESS",
 		}}, f.epoch
 	}
 	if r, read := f.latest[queue]; read {

@@ -30,7 +30,7 @@ func Write(out io.Writer, e board.Explanation, now time.Time) {
 		if r.Up() {
 			p.item(r.Queue, fmt.Sprintf("ready %s, in flight %s", count(r.Ready), count(r.InFlight)))
 		} else {
-			p.item(r.Queue, strings.TrimSpace(fmt.Sprintf("%s: %s. %s", r.Problem.Reason, strings.TrimSuffix(r.Problem.Message, "."), r.Problem.Remedy)))
+			p.item(r.Queue, fmt.Sprintf("%s: %s", r.Problem.Reason, r.Problem.Advice()))
 		}
 	}
 	if learning := e.Learning(); learning != "" {

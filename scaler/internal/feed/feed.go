@@ -100,7 +100,7 @@ func (s *Subscription) Readings() (readings []reading.Reading, epoch int64) {
 			readings[i] = reading.Reading{Queue: want.Queue, Problem: reading.Problem{
 				Reason:  reading.ReasonNamespaceDenied,
 				Message: fmt.Sprintf("namespace %s may not use it", s.namespace),
-				Remedy:  "Add the namespace to the queue's or broker's _NAMESPACES setting.",
+				Remedy:  "add the namespace to the queue's or broker's _NAMESPACES setting",
 			}}
 		}
 	}

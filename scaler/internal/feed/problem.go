@@ -2,7 +2,6 @@ package feed
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/weirscale/weir/scaler/internal/kube"
@@ -28,12 +27,9 @@ func Problem(readings []reading.Reading) error {
 	if down == 0 {
 		return nil
 	}
-	message := fmt.Sprintf("queue %s: %s", first.Queue, first.Problem.Message)
+	message := fmt.Sprintf("queue %s: %s", first.Queue, first.Problem.Advice())
 	if down > 1 {
 		message += fmt.Sprintf(" (%d of %d queues have no reading)", down, len(readings))
-	}
-	if first.Problem.Remedy != "" {
-		message = strings.TrimSuffix(message, ".") + ". " + first.Problem.Remedy
 	}
 	return &kube.Problem{Reason: string(first.Problem.Reason), Message: message}
 }

@@ -21,7 +21,7 @@ const (
 var ErrSyncing error = &Problem{Reason: ReasonSyncing, Message: "waiting for the first answer from the API server"}
 
 // Problem is an error that is fit for a condition.
-type Problem struct {
+type Problem struct { //nolint:errname // It is named for the condition that it becomes, as reading.Problem is.
 	Reason  string
 	Message string
 	Cause   error

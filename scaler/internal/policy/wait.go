@@ -139,12 +139,19 @@ func (r *round) meetDeadlines(job, arrivalsPerSecond float64) {
 		more = min(more, max(unclaimed-s.ordered, 0))
 	}
 	if more > 0 && l.awaitsOverduePods(s.podStart) {
-		r.raise(r.in.Replicas, ReasonWaitTarget, "the pods for the waiting messages are ordered, and not ready yet")
+		r.claim(r.in.Replicas, "the pods for the waiting messages are ordered, and not ready yet")
 		return
 	}
 	perPod := float64(r.p.Concurrency())
-	r.raise(roundUp(float64(r.in.Replicas)+more/perPod), ReasonWaitTarget,
+	r.claim(roundUp(float64(r.in.Replicas)+more/perPod),
 		"%s must start within %s; %s will start %s, and each new one %s (%ss a job, %ss to start a pod)",
 		count(roundUp(tightest.messages), "message"), span(duration(tightest.within)), count(r.in.Replicas, "replica"),
 		number(tightest.covered), number(tightest.perSlot*perPod), number(job), number(s.podStart))
+}
+
+// claim is raise for a deadline, which is the better reason where sizes tie.
+func (r *round) claim(replicas int32, format string, args ...any) {
+	if replicas > 0 && replicas >= r.d.Replicas {
+		r.settle(replicas, ReasonWaitTarget, format, args...)
+	}
 }

@@ -29,8 +29,9 @@ tools: ## Install the servers that tests need and PATH lacks into .tools
 	@hack/tools.sh
 
 # -count=1: the test cache cannot see a change in the programs that a test starts.
+# -parallel: most tests wait on a server rather than use a core.
 test: tools ## Test every module with the race detector, against real servers
-	$(RACE_TEST) -count=1 $(PACKAGES)
+	$(RACE_TEST) -count=1 -parallel 8 $(PACKAGES)
 
 faults: tools ## Break each part under load and check the recovery; WEIR_FAULT_SEED varies it
 	go test -tags faults -vet=off -count=1 -timeout 15m $(TESTFLAGS) ./e2e/faults

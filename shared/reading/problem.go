@@ -30,7 +30,7 @@ const (
 )
 
 // Problem says why a read failed. Its text holds no secret.
-type Problem struct {
+type Problem struct { //nolint:errname // It is part of a reading first, and an error second.
 	Reason  Reason `json:"reason"`
 	Message string `json:"message,omitempty"`
 	// Remedy is what the user can do about it. Like Message, it is a clause

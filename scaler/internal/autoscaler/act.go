@@ -124,7 +124,7 @@ func (a *autoscaler) reportScaling(p *pass) {
 	if to < from {
 		event = EventScaledDown
 	}
-	a.logger().Info("scaled", "target", p.target.ID.String(), "from", from, "to", to, "reason", p.Decision.Reason, "why", p.Decision.Message)
+	a.logger().Info("scaled", "target", p.target.String(), "from", from, "to", to, "reason", p.Decision.Reason, "why", p.Decision.Message)
 	a.Events.Event(a.def.reference(p.target), corev1.EventTypeNormal, event, p.Decision.Message)
 }
 

@@ -111,7 +111,7 @@ func (s *stateStore) get(ctx context.Context) (*corev1.ConfigMap, error) {
 	return state, s.explain("get", err)
 }
 
-// StateLabel, with the scaler's field manager as its value, is on every state ConfigMap.
+// StateLabel is on every state ConfigMap, with the scaler's field manager as its value.
 const StateLabel = "app.kubernetes.io/managed-by"
 
 func (s *stateStore) explain(verb string, err error) error {

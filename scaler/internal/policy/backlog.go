@@ -42,11 +42,12 @@ func (r *round) backlogRule() {
 func (r *round) holdForRate() {
 	h, known := &r.h, r.d.ArrivalsPerSecond.IsKnown()
 	track(&h.rateLostSince, !known, r.now)
-	if known {
+	switch {
+	case known:
 		h.velocity = r.d.VelocityMinimum
-	} else if h.velocity > 0 && (r.dormant(max(r.idleAfter(), shortestLull)) || r.elapsed(h.rateLostSince, rateGrace)) {
+	case h.velocity == 0, r.dormant(max(r.idleAfter(), shortestLull)), r.elapsed(h.rateLostSince, rateGrace):
 		h.velocity = 0
-	} else {
+	default:
 		r.raise(min(h.velocity, r.in.Replicas), ReasonPartialReading, "the arrival rate is missing, and last kept %s busy", count(h.velocity, "replica"))
 	}
 }

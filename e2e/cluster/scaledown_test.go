@@ -143,17 +143,23 @@ func (f fleet) endure(ctx context.Context, arrivals load) (outcome, error) {
 
 // BenchmarkScaleDown counts the pods that got SIGTERM in mid-job, by the workers' own logs.
 func BenchmarkScaleDown(b *testing.B) {
-	b.Run("bursts", func(b *testing.B) { compareArms(b, bursts) })
-	b.Run("waves", func(b *testing.B) { compareArms(b, waves) })
+	// One broker at a time: a small node cannot start and stop the pods of all five fleets.
+	for _, broker := range []string{"nats", "rabbit"} {
+		b.Run("bursts/"+broker, func(b *testing.B) { compareArms(b, broker, bursts) })
+		b.Run("waves/"+broker, func(b *testing.B) { compareArms(b, broker, waves) })
+	}
 }
 
-func compareArms(b *testing.B, arrivals load) {
+func compareArms(b *testing.B, broker string, arrivals load) {
+	wanted, err := regexp.Compile(*only)
+	lab.Require(b, err)
+	chosen := slices.DeleteFunc(slices.Clone(arms), func(a arm) bool { return a.broker != broker || !wanted.MatchString(a.name) })
+	if len(chosen) == 0 {
+		b.Skip("-fleets matches none")
+	}
 	s := newSite(b)
 	brokers, history := s.startBrokers(b), s.recordHistory(b)
 	s.installOrUpgrade(b, fill(b, "scale-down-values.yaml", brokers))
-	wanted, err := regexp.Compile(*only)
-	lab.Require(b, err)
-	chosen := slices.DeleteFunc(slices.Clone(arms), func(a arm) bool { return !wanted.MatchString(a.name) })
 	outcomes := make([]outcome, len(chosen))
 	var running errgroup.Group
 	for i, a := range chosen {

@@ -62,5 +62,5 @@ e2e-setup: tools e2e-images
 e2e: e2e-setup ## Install the chart on a one-node cluster and test it with real pods
 	$(ON_CLUSTER) $(E2E_DIR)/cluster.test -test.v -test.timeout 30m $(E2EFLAGS)
 
-bench-scale-down: e2e-setup ## Count the pods that scale-downs remove in mid-job
+bench-scale-down: e2e-setup ## Count the pods that scale-downs remove in mid-job (about 40 minutes)
 	$(ON_CLUSTER) $(E2E_DIR)/cluster.test -test.v -test.run '^$$' -test.bench ScaleDown -test.benchtime 1x $(E2EFLAGS)

@@ -77,13 +77,19 @@ func inheritCPUSet(dir string) error {
 	return nil
 }
 
-// weigh gives the cluster the CPU share of several processes. By default a whole cgroup gets that of one.
+// weigh gives the cluster the CPU share of several processes, and its containers most of
+// that. By default a whole cgroup gets the share of one, and pods starve on a busy machine.
 func weigh(dir string) error {
 	file := filepath.Join(dir, "cpu.shares")
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return os.WriteFile(file, []byte("4096"), 0o600)
+	containers := filepath.Join(dir, "k8s.io")
+	return errors.Join(
+		os.WriteFile(file, []byte("4096"), 0o600),
+		os.Mkdir(containers, 0o750),
+		os.WriteFile(filepath.Join(containers, "cpu.shares"), []byte("16384"), 0o600),
+	)
 }
 
 // within calls start from inside the cgroups, so that its child is born there.

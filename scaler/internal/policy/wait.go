@@ -20,7 +20,10 @@ func (r *round) waitRule() {
 		r.settle(0, ReasonIdle, nothingQueued)
 		return
 	}
-	r.recheckIn(min(max(r.p.targetWait/30, 250*time.Millisecond), 5*time.Second))
+	// Messages age between readings. Where those come regularly the aim allows
+	// for the gap, and the next one is soon enough to look again.
+	nextReading := min(duration(1.25*l.poll), r.p.targetWait/6)
+	r.recheckIn(min(max(r.p.targetWait/30, nextReading, 250*time.Millisecond), 5*time.Second))
 
 	fast, slow := l.rates.fast.perSecond(r.now), l.rates.slow.perSecond(r.now)
 	r.d.ArrivalsPerSecond = slow

@@ -35,6 +35,9 @@ type live struct {
 	slow bool
 }
 
+// suspect reports whether the answer may be those stand-in zeros.
+func (l live) suspect() bool { return l.slow && l.ready == 0 && l.consumers == 0 }
+
 // quorumPatience is how long a quorum queue waits for its leader before it answers 0 and 0.
 const quorumPatience = 250 * time.Millisecond
 
@@ -126,6 +129,17 @@ func (d *declarer) explainDial(err error) error {
 
 // declare returns a queue's live counts. It renews the expiry of a classic queue that has one.
 func (d *declarer) declare(ctx context.Context, name string) (live, error) {
+	counts, err := d.declareOnce(ctx, name)
+	if err == nil && counts.suspect() {
+		// A busy machine is seldom slow twice running, and a stalled leader always is.
+		if again, err := d.declareOnce(ctx, name); err == nil {
+			return again, nil
+		}
+	}
+	return counts, err
+}
+
+func (d *declarer) declareOnce(ctx context.Context, name string) (live, error) {
 	conn, err := d.conn.Get(ctx)
 	if err != nil {
 		return live{}, err

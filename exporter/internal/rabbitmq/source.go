@@ -32,18 +32,22 @@ type managed struct {
 	connector
 	api  *management
 	amqp *declarer
-	// background holds the requests for stats; lateStats counts those that no Read waits for any more.
+	// background holds redials and the requests for stats; lateStats counts the stats that no Read waits for any more.
 	background sync.WaitGroup
 	lateStats  atomic.Int32
 
 	mu     sync.Mutex
 	queues map[string]*queue
 	// listed is the size of the last listing.
-	listed     int
+	listed int
+	// listAfter holds each view's listing off for small batches after it has failed.
+	listAfter  [len(views)]time.Time
 	collecting bool
-	amqpAfter  time.Time
-	amqpNote   string
-	census     census
+	// amqpDown holds declares off until a redial works. The next is due at redialAfter.
+	amqpDown, redialing bool
+	redialAfter         time.Time
+	amqpNote            string
+	census              census
 	// namesWantedAt is when a list of workers was last asked for.
 	namesWantedAt time.Time
 }
@@ -78,6 +82,7 @@ type job struct {
 }
 
 func (s *managed) Read(ctx context.Context, requests []source.Request, report source.Report) {
+	s.redial(ctx)
 	jobs := s.begin(requests)
 	finish := func(j *job) {
 		sample, err := s.sample(j)
@@ -141,6 +146,35 @@ func (s *managed) startStats(ctx context.Context, jobs []job) (await func()) {
 	}
 }
 
+// redial tries a failed AMQP port again in the background, since a blocked one takes seconds to fail.
+func (s *managed) redial(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.amqpDown || s.redialing || time.Now().Before(s.redialAfter) {
+		return
+	}
+	s.redialing = true
+	s.background.Go(func() {
+		_, err := s.amqp.conn.Get(ctx)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.redialing = false
+		s.noteDial(err)
+	})
+}
+
+func (s *managed) noteDial(err error) {
+	s.amqpDown, s.redialAfter, s.amqpNote = err != nil, time.Now().Add(amqpPause), ""
+	if err != nil {
+		s.amqpNote = fallbackNote(err)
+	}
+}
+
+func fallbackNote(err error) string {
+	problem, _ := errors.AsType[reading.Problem](err)
+	return "reading through the management API alone: " + problem.Message + "; " + problem.Remedy
+}
+
 func (s *managed) begin(requests []source.Request) []job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -171,8 +205,7 @@ func (s *managed) life() time.Duration {
 }
 
 func (s *managed) mayDeclare(q *queue) bool {
-	now := time.Now()
-	return now.After(s.amqpAfter) && now.After(q.declareAfter) && q.neverExpires() && q.obstacle(s.connector) == nil
+	return !s.amqpDown && time.Now().After(q.declareAfter) && q.neverExpires() && q.obstacle(s.connector) == nil
 }
 
 func (s *managed) canGlance(j *job) bool {
@@ -185,8 +218,11 @@ func (s *managed) glanceSuffices(j *job) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	q := j.queue
-	if j.counts != nil && j.counts.ready >= q.trusted.Ready.Or(0) && (j.counts.ready > 0 || q.views[totals].Ready.Or(0) == 0) {
-		return true
+	if j.counts != nil && j.counts.ready >= q.trusted.Ready.Or(0) {
+		doubted := q.isQuorum() && (j.counts.suspect() || q.views[stats].Ready.Or(0) > 0)
+		if j.counts.ready > 0 || q.views[totals].Ready.Or(0) == 0 && !doubted {
+			return true
+		}
 	}
 	if !q.isQuorum() {
 		j.counts = nil // The totals about to be read will be newer.
@@ -227,7 +263,7 @@ func (s *managed) due(jobs []job, v view) []*queue {
 func (s *managed) declare(ctx context.Context, j *job) {
 	j.declared = true
 	s.mu.Lock()
-	paused := time.Now().Before(s.amqpAfter)
+	paused := s.amqpDown
 	s.mu.Unlock()
 	if paused {
 		return
@@ -241,14 +277,13 @@ func (s *managed) declare(ctx context.Context, j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	problem, _ := errors.AsType[reading.Problem](err)
-	note := "reading through the management API alone: " + problem.Message + "; " + problem.Remedy
 	switch q := j.queue; {
 	case err == nil:
-		j.counts, s.amqpNote, q.declareNote = &counts, "", ""
+		j.counts, q.declareNote = &counts, ""
 	case connErr != nil:
-		s.amqpAfter, s.amqpNote = time.Now().Add(amqpPause), note
+		s.noteDial(connErr)
 	case problem.Reason == reading.ReasonDenied, problem.Reason == reading.ReasonUnsupported:
-		q.declareAfter, q.declareNote = time.Now().Add(deniedPause), note
+		q.declareAfter, q.declareNote = time.Now().Add(deniedPause), fallbackNote(err)
 	}
 }
 
@@ -265,8 +300,9 @@ func (s *managed) sample(j *job) (source.Sample, error) {
 		return source.Sample{}, err
 	}
 	q.addStats(&measures, j.counts)
+	q.consumed = measures.Consumers.Or(0) > 0
 	sample := source.Sample{Measures: measures, Note: s.note(q)}
-	sample.IdleWorkers, sample.Workers = s.census.crews[q.name].describe(measures, j.Workers)
+	sample.IdleWorkers, sample.Workers = s.census.crew(q.name, time.Now()).describe(measures, j.Workers)
 	return sample, nil
 }
 

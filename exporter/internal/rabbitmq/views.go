@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
 )
 
 // view is one of the management API's two ways to describe a queue.
@@ -65,12 +66,16 @@ const (
 	listedPerGet = 8
 	// maxRechecks bounds the GETs for queues that a listing has lost.
 	maxRechecks = 16
+	// After a listing fails, batches of up to smallBatch queues are read one by one for listPause.
+	smallBatch = 64
+	listPause  = 5 * time.Minute
 )
 
 // refresh brings one view of the queues up to date, by a listing or one by one, whichever is cheaper.
 func (s *managed) refresh(ctx context.Context, v view, queues []*queue) {
 	s.mu.Lock()
-	worthListing := len(queues) > 2 && len(queues)*listedPerGet >= s.listed
+	paused := len(queues) <= smallBatch && time.Now().Before(s.listAfter[v])
+	worthListing := !paused && len(queues) > 2 && len(queues)*listedPerGet >= s.listed
 	s.mu.Unlock()
 	if worthListing {
 		queues = s.refreshAll(ctx, v, queues)
@@ -88,7 +93,8 @@ func (s *managed) refresh(ctx context.Context, v view, queues []*queue) {
 }
 
 // refreshAll lists the virtual host. It returns the queues that have just gone
-// from the listing, since a deletion between two pages makes it skip one.
+// from the listing, since a deletion between two pages makes it skip one,
+// or those of a small batch that a failed listing did not reach.
 func (s *managed) refreshAll(ctx context.Context, v view, queues []*queue) (recheck []*queue) {
 	began, listed := time.Now(), 0
 	err := list(ctx, s.api, "queues."+views[v].call, "queues/"+s.api.vhostPath(), views[v].query, func(entries []entry) {
@@ -103,19 +109,30 @@ func (s *managed) refreshAll(ctx context.Context, v view, queues []*queue) (rech
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	fallBack := err != nil && getsMayWork(err)
+	if fallBack {
+		s.listAfter[v] = time.Now().Add(listPause)
+	}
 	if err == nil {
-		s.listed, err = listed, errAbsent
+		s.listed, s.listAfter[v], err = listed, time.Time{}, errAbsent
 	}
 	for _, q := range queues {
 		switch before := &q.views[v]; {
 		case !before.at.Before(began):
-		case errors.Is(err, errAbsent) && before.Name != "" && listed >= pageSize && len(recheck) < maxRechecks:
+		case fallBack && len(queues) <= smallBatch,
+			errors.Is(err, errAbsent) && before.Name != "" && listed >= pageSize && len(recheck) < maxRechecks:
 			recheck = append(recheck, q)
 		default:
 			s.store(q, v, snapshot{err: err, at: began})
 		}
 	}
 	return recheck
+}
+
+// getsMayWork is false for a listing's error that a request for one queue would meet too.
+func getsMayWork(err error) bool {
+	problem, _ := errors.AsType[reading.Problem](err)
+	return problem.Reason != reading.ReasonDenied && problem.Reason != reading.ReasonThrottled && problem.Reason != reading.ReasonNotFound
 }
 
 func (s *managed) store(q *queue, v view, got snapshot) {

@@ -24,6 +24,8 @@ type queue struct {
 	// declareAfter holds declares off after a refusal, which declareNote describes.
 	declareAfter time.Time
 	declareNote  string
+	// consumed is whether its last sample had consumers.
+	consumed bool
 	memory
 }
 
@@ -34,11 +36,18 @@ type memory struct {
 	waiting    int64
 	waitingAt  time.Time
 	doubtSince time.Time
+	// suspectSince is when an unbroken run of slow zeros began.
+	suspectSince time.Time
 }
 
 func (m *memory) see(counts live, now time.Time) {
 	if counts.ready > 0 {
 		m.waiting, m.waitingAt = counts.ready, now
+	}
+	if !counts.suspect() {
+		m.suspectSince = time.Time{}
+	} else if m.suspectSince.IsZero() {
+		m.suspectSince = now
 	}
 }
 
@@ -47,12 +56,13 @@ func (m *memory) trust(measures reading.Measures) reading.Measures {
 	return measures
 }
 
-// doubt answers for a zero that is not confirmed: at first with the counts before it.
+// doubt answers for a zero that is not confirmed: at first with the counts before it,
+// unless those were zeros too, which would pass the doubt off as an empty queue.
 func (m *memory) doubt(name string, now time.Time) (reading.Measures, error) {
 	if m.doubtSince.IsZero() {
 		m.doubtSince = now
 	}
-	if m.trusted.Ready.IsKnown() && now.Sub(m.doubtSince) < doubtLimit {
+	if m.trusted.Ready.Or(0)+m.trusted.InFlight.Or(0) > 0 && now.Sub(m.doubtSince) < doubtLimit {
 		return m.trusted, nil
 	}
 	return reading.Measures{}, source.Fail(reading.ReasonUnavailable, "wait for its election, or bring back a majority of its nodes",
@@ -79,7 +89,7 @@ func (q *queue) obstacle(c connector) error {
 	total, stat := &q.views[totals], &q.views[stats]
 	state := total.State
 	switch absent := errors.Is(total.err, errAbsent); {
-	case absent && stat.Name == "":
+	case absent && errors.Is(stat.err, errAbsent):
 		return c.noSuchQueue(q.name)
 	case absent:
 		state = stat.State // Totals leave out a queue whose node or majority is gone.
@@ -138,6 +148,9 @@ func (q *queue) backlog(counts *live, collecting bool, now time.Time) (reading.M
 			measures.InFlight = reading.Known(q.waiting)
 		}
 	case counts == nil && total.Unacked.Or(0) > 0:
+	case counts != nil && counts.suspect() && total.at.Sub(q.suspectSince) <= quorumTick:
+		// A slow zero says nothing, so it waits for a prompt one or for the next tick.
+		return q.doubt(q.name, now)
 	case !caughtUp || total.Ready.Or(0) > 0 || stat.Ready.Or(0) > 0:
 		return q.doubt(q.name, now)
 	}

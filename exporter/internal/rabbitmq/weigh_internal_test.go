@@ -31,6 +31,20 @@ func TestAQuorumQueuesZeroMustBeConfirmed(t *testing.T) {
 			{18, &live{ready: 100}, 100, 0, 100, "100+0"},
 		},
 		"a stalled leader at the first read": {{0, &live{}, 100, 0, 100, "unknown"}},
+		"a leader that stalls after the queue was empty": {
+			{0, &live{}, 0, 0, 0, "0+0"},
+			{1, &live{slow: true}, 0, 0, 0, "unknown"},
+			{5, &live{slow: true}, 100, 0, 0, "unknown"},
+			{9, &live{slow: true}, 100, 0, 100, "unknown"},
+			{10, &live{ready: 100}, 100, 0, 100, "100+0"},
+		},
+		"empty on a slow machine": {
+			{0, &live{slow: true}, 0, 0, 0, "unknown"},
+			{1, &live{}, 0, 0, 0, "0+0"},
+			{10, &live{slow: true}, 0, 0, 0, "unknown"},
+			{17, &live{slow: true}, 0, 0, 0, "0+0"},
+			{18, &live{slow: true}, 0, 0, 0, "0+0"},
+		},
 		"just made": {
 			{0, &live{}, 0, 0, -1, "unknown"},
 			{1, &live{ready: 5}, 0, 0, -1, "5+-1"},
@@ -94,10 +108,42 @@ func TestWhatAMQPRefusalsMean(t *testing.T) {
 func TestAnOldCensusCallsNobodyIdle(t *testing.T) {
 	var c crew
 	for _, tag := range []string{"a", "b", "c"} {
-		c.add(reading.Worker{Tag: tag}, reading.Known[int64](0), true)
+		c.add(reading.Worker{Tag: tag}, tag, reading.Known[int64](0), true)
 	}
 	idle, workers := c.describe(reading.Measures{Consumers: reading.Known[int64](3), InFlight: reading.Known[int64](1)}, true)
 	if idle.Or(0) != 2 || len(workers) != 3 || workers[0].Idle || workers[1].Idle || workers[2].Idle {
 		t.Errorf("one of three is busy and nothing says which; got %v idle, %+v", idle, workers)
+	}
+}
+
+func TestASlowZeroOverAMQPAloneIsNotEmpty(t *testing.T) {
+	s := &amqpOnly{queues: map[string]*memory{}}
+	for i, counts := range []live{{}, {slow: true}, {}} {
+		if measures, err := s.weigh("jobs", counts); (err != nil) != counts.slow {
+			t.Errorf("answer %d: got %+v, %v", i, measures, err)
+		}
+	}
+}
+
+func TestAQueueIsMissingOnlyIfBothViewsSaySo(t *testing.T) {
+	for statsErr, want := range map[error]reading.Reason{
+		errAbsent: reading.ReasonNotFound, errors.New("timeout"): reading.ReasonUnavailable, nil: reading.ReasonUnavailable,
+	} {
+		q := &queue{name: "jobs"}
+		q.views[totals].err, q.views[stats].err = errAbsent, statsErr
+		if got, _ := errors.AsType[reading.Problem](q.obstacle(connector{})); got.Reason != want {
+			t.Errorf("stats gave %v: got %s, want %s", statsErr, got.Reason, want)
+		}
+	}
+}
+
+func TestASharedChannelIsCountedOnce(t *testing.T) {
+	var c crew
+	c.add(reading.Worker{Tag: "a"}, "shared", reading.Known[int64](1), true)
+	c.add(reading.Worker{Tag: "b"}, "shared", reading.Known[int64](1), true)
+	c.add(reading.Worker{Tag: "c"}, "own", reading.Known[int64](0), true)
+	idle, workers := c.describe(reading.Measures{Consumers: reading.Known[int64](3), InFlight: reading.Known[int64](2)}, true)
+	if idle.Or(-1) != 0 || workers[2].Idle {
+		t.Errorf("the second message may be with c; got %v idle, %+v", idle, workers)
 	}
 }

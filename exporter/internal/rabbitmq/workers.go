@@ -12,13 +12,24 @@ import (
 // censusLife matches how often channels report to the broker.
 const censusLife = 5 * time.Second
 
+// censusGrace is for how many of its periods a census is believed if no other follows.
+const censusGrace = 3
+
 // census is who consumes from which queue, and whether they hold a message.
 type census struct {
 	crews map[string]*crew // by queue
-	// next is when it is to be taken again.
-	next time.Time
+	// next is when it is to be taken again, and expires when it no longer counts.
+	next, expires time.Time
 	// named means that it has the connections' names.
 	named bool
+}
+
+// crew returns a queue's consumers, or nil if there is no recent word of them.
+func (c *census) crew(queue string, now time.Time) *crew {
+	if now.After(c.expires) {
+		return nil
+	}
+	return c.crews[queue]
 }
 
 // crew is the consumers of one queue.
@@ -26,7 +37,8 @@ type crew struct {
 	workers []reading.Worker
 	idle    int64
 	// held is what their channels have not acknowledged, from any queue.
-	held int64
+	held     int64
+	channels map[string]bool
 	// opaque means that one of them cannot be told busy from idle.
 	opaque bool
 }
@@ -49,7 +61,7 @@ func (s *managed) countWorkers(ctx context.Context, jobs []job) {
 	s.mu.Lock()
 	var consumed, named bool
 	for i := range jobs {
-		if jobs[i].queue.views[stats].Consumers.Or(0) > 0 {
+		if q := jobs[i].queue; q.consumed || q.views[stats].Consumers.Or(0) > 0 {
 			consumed, named = true, named || jobs[i].Workers
 		}
 	}
@@ -70,7 +82,8 @@ func (s *managed) countWorkers(ctx context.Context, jobs []job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.census.crews = crews
-	s.census.next = time.Now().Add(max(censusLife, viewLifePerQueue*time.Duration(size)))
+	now, period := time.Now(), max(censusLife, viewLifePerQueue*time.Duration(size))
+	s.census.next, s.census.expires = now.Add(period), now.Add(censusGrace*period)
 }
 
 // takeCensus joins consumers to their channels, since only those count unacknowledged messages.
@@ -109,7 +122,7 @@ func (s *managed) takeCensus(ctx context.Context, named bool) (crews map[string]
 				crews[queue] = &crew{}
 			}
 			worker := reading.Worker{Host: channel.Host, Tag: consumer.Tag, ConnectionName: connections[channel.Connection].Given}
-			crews[queue].add(worker, channels[channel.Name].Unacked.Value, consumer.AckRequired)
+			crews[queue].add(worker, channel.Name, channels[channel.Name].Unacked.Value, consumer.AckRequired)
 		}
 	})
 	if err != nil {
@@ -121,10 +134,16 @@ func (s *managed) takeCensus(ctx context.Context, named bool) (crews map[string]
 	return crews, size, nil
 }
 
-func (c *crew) add(worker reading.Worker, unacked reading.Value[int64], acknowledges bool) {
+func (c *crew) add(worker reading.Worker, channel string, unacked reading.Value[int64], acknowledges bool) {
 	// A consumer that never acknowledges shows no unacknowledged message however busy it is.
 	c.opaque = c.opaque || !acknowledges || !unacked.IsKnown()
-	c.held += unacked.Or(0)
+	if c.channels == nil {
+		c.channels = map[string]bool{}
+	}
+	if !c.channels[channel] {
+		c.channels[channel] = true
+		c.held += unacked.Or(0)
+	}
 	if worker.Idle = acknowledges && unacked == reading.Known[int64](0); worker.Idle {
 		c.idle++
 	}

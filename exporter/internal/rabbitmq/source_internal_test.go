@@ -1,0 +1,114 @@
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weirscale/weir/exporter/internal/source"
+)
+
+// standIn opens a source on a stand-in for the API, for failures that a broker cannot be made to have.
+func standIn(t *testing.T, api http.HandlerFunc) *managed {
+	t.Helper()
+	server := httptest.NewServer(api)
+	t.Cleanup(server.Close)
+	c, meter := connector{vhost: "v", management: server.URL}, source.NewMeter(1000, func(string) {})
+	s := &managed{connector: c, api: newManagement(c, meter), amqp: newDeclarer(c, meter), queues: map[string]*queue{}}
+	s.amqp.conn.Dial = func(context.Context) (*connection, error) { return nil, net.ErrClosed }
+	t.Cleanup(s.Close)
+	return s
+}
+
+func serveQueue(w http.ResponseWriter, r *http.Request) {
+	_, _ = fmt.Fprintf(w, `{"name":%q,"type":"quorum","messages_ready":1,"messages_unacknowledged":0,"effective_policy_definition":{}}`,
+		path.Base(r.URL.Path))
+}
+
+// readUp reads the queues and returns how many were up.
+func readUp(t *testing.T, s *managed, names ...string) int32 {
+	t.Helper()
+	requests := make([]source.Request, len(names))
+	for i, name := range names {
+		requests[i].ID = name
+	}
+	var up atomic.Int32
+	s.Read(t.Context(), requests, func(_ string, _ source.Sample, err error) {
+		if err == nil {
+			up.Add(1)
+		}
+	})
+	return up.Load()
+}
+
+func TestAFailedListingFallsBackToSingleRequests(t *testing.T) {
+	for status, want := range map[int]struct{ up, listings int32 }{
+		http.StatusInternalServerError: {3, 1}, http.StatusUnauthorized: {0, 2}, http.StatusTooManyRequests: {0, 2},
+	} {
+		var listings atomic.Int32
+		s := standIn(t, func(w http.ResponseWriter, r *http.Request) {
+			if !r.URL.Query().Has("page") {
+				serveQueue(w, r)
+				return
+			}
+			if r.URL.Query().Has("disable_stats") {
+				listings.Add(1)
+			}
+			w.WriteHeader(status)
+		})
+		for range 2 {
+			if up := readUp(t, s, "a", "b", "c"); up != want.up {
+				t.Errorf("status %d: %d queues up, want %d", status, up, want.up)
+			}
+			for _, name := range []string{"a", "b", "c"} {
+				s.Forget(name) // So that no view is reused.
+			}
+		}
+		if got := listings.Load(); got != want.listings {
+			t.Errorf("status %d: %d listings, want %d", status, got, want.listings)
+		}
+	}
+}
+
+func TestReadsDoNotWaitForARedial(t *testing.T) {
+	s := standIn(t, serveQueue)
+	if readUp(t, s, "a") != 1 || !s.amqpDown {
+		t.Fatal("want the queue up and AMQP down")
+	}
+	dialing := make(chan struct{})
+	s.redialAfter = time.Time{}
+	s.amqp.conn = source.Redialer[*connection]{Dial: func(ctx context.Context) (*connection, error) {
+		close(dialing)
+		<-ctx.Done() // A read that waited for this would never end.
+		return nil, ctx.Err()
+	}}
+	readUp(t, s, "a")
+	<-dialing
+	if readUp(t, s, "a") != 1 {
+		t.Error("the queue is down during a redial")
+	}
+}
+
+func TestACensusIsTakenWithoutStatisticsAndExpires(t *testing.T) {
+	s := standIn(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/consumers/") {
+			_, _ = fmt.Fprint(w, `[{"consumer_tag":"one","queue":{"name":"a"}}]`)
+			return
+		}
+		_, _ = fmt.Fprint(w, "[]")
+	})
+	s.countWorkers(t.Context(), []job{{queue: &queue{name: "a", consumed: true}}})
+	if s.census.crew("a", s.census.next) == nil {
+		t.Error("no census was taken")
+	}
+	if s.census.crew("a", time.Now().Add(censusGrace*censusLife+time.Second)) != nil {
+		t.Error("an old census is still believed")
+	}
+}

@@ -216,3 +216,12 @@ func (s Setting) Address(fallback string) string {
 	}
 	return address
 }
+
+// LocalAddress is like Address, but a bare port means loopback.
+func (s Setting) LocalAddress(fallback string) string {
+	address := s.Address(fallback)
+	if strings.HasPrefix(address, ":") {
+		return "127.0.0.1" + address
+	}
+	return address
+}

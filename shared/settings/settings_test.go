@@ -82,6 +82,9 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		{func(s Setting) any { return s.Float(0, 0, 10) }, map[string]string{".5": "0.5", "0,5": refused, "NaN": refused}},
 		{func(s Setting) any { return s.List() }, map[string]string{"a, b;c a,": "[a b c]", `["a","b"]`: "[a b]"}},
 		{func(s Setting) any { return fmt.Sprint(s.Namespaces()) }, map[string]string{"a,*": "[] true", "a": "[a] false", "team-*": refused, ",": refused}},
+		{func(s Setting) any { return s.LocalAddress("127.0.0.1:1") }, map[string]string{
+			"9481": "127.0.0.1:9481", ":9481": "127.0.0.1:9481", "0.0.0.0:9481": "0.0.0.0:9481", "host": refused,
+		}},
 		{func(s Setting) any { return s.Address(":1") }, map[string]string{
 			"9480": ":9480", "http://Host:80/": "host:80", "[::1]:80": "[::1]:80", "host": refused, ":70000": refused,
 		}},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 
 	"golang.org/x/sync/errgroup"
@@ -33,11 +34,16 @@ func load(environ []string, stderr io.Writer) (setup, error) {
 	loaded := setup{
 		log:     serve.NewLogger(env, stderr),
 		metrics: serve.MetricsConfig(env, defaultMetricsAddress),
-		watch:   serve.Config{Address: env.Get(settings.WatchAddress).Address(settings.DefaultWatchAddress)},
+		watch:   serve.Config{Address: env.Get(settings.WatchAddress).LocalAddress(settings.DefaultWatchAddress)},
 		files:   config.NoteFiles(env),
 		entries: config.Load(env),
 	}
 	return loaded, env.Err()
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 // run polls and serves until ctx ends.
@@ -58,6 +64,10 @@ func run(ctx context.Context, environ []string, stderr io.Writer) error {
 		return fmt.Errorf("%s: %w", settings.WatchAddress, err)
 	}
 	log.Info("starting weir-exporter", "version", buildinfo.Version, "configured", len(entries))
+	if !isLoopback(setup.watch.Address) {
+		log.Warn("the stream has no TLS or login, and other hosts may reach it; keep "+settings.WatchAddress+" on loopback",
+			"address", setup.watch.Address)
+	}
 	if len(entries) == 0 {
 		log.Warn("there is nothing to read; set WEIR_QUEUE_<NAME>_URL or WEIR_BROKER_<NAME>_URL")
 	}

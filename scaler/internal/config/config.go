@@ -53,7 +53,7 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 	config := Config{
 		Log:          serve.NewLogger(env, logs),
 		Listener:     serve.MetricsConfig(env, DefaultMetricsAddress),
-		WatchAddress: env.Get(settings.WatchAddress).Address(settings.DefaultWatchAddress),
+		WatchAddress: env.Get(settings.WatchAddress).LocalAddress(settings.DefaultWatchAddress),
 		StatusPage:   env.Get(settings.StatusPage).Bool(true),
 		Name:         name(env.Get(settings.ScalerName), "weir"),
 	}

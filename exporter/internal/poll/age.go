@@ -10,6 +10,9 @@ import (
 // maxMarks bounds the memory for one queue. A long backlog keeps coarser marks.
 const maxMarks = 48
 
+// counterLag is how long a broker's counter may take to show an arrival.
+const counterLag = 15 * time.Second
+
 // line tells when the message at the head of a queue arrived, without touching
 // it. It numbers messages as they arrive and notes when each number was first
 // seen; the head's number is that of the last arrival less those still waiting.
@@ -17,6 +20,10 @@ type line struct {
 	// joined and left count the messages that have joined the line, and left its head.
 	joined, left int64
 	marks        []mark
+	// uncounted are those that the counter never showed, such as messages that outlasted a restart.
+	uncounted int64
+	// awaited is the number that the counter is to reach next.
+	awaited mark
 }
 
 // mark says that the messages after the mark before, up to number last, were first seen at a time.
@@ -28,8 +35,9 @@ type mark struct {
 // head returns when the oldest ready message was first seen, which is never before it arrived.
 func (l *line) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 	// The counter can lag behind the backlog, which then shows the arrivals first.
-	l.joined = max(l.joined, arrivals, l.left+ready)
+	l.joined = max(l.joined, arrivals+l.uncounted, l.left+ready)
 	l.left = l.joined - ready
+	l.realign(arrivals, now)
 	if ready == 0 {
 		l.marks = nil
 		return reading.Value[int64]{}
@@ -42,6 +50,17 @@ func (l *line) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 		l.thin()
 	}
 	return reading.Known(l.marks[0].unixMilli)
+}
+
+// realign gives up on arrivals that the counter is too late with. Otherwise it
+// would take new ones for those, and the line would seem to stand still.
+func (l *line) realign(arrivals int64, now time.Time) {
+	if now.Sub(time.UnixMilli(l.awaited.unixMilli)) > counterLag {
+		l.uncounted = max(l.uncounted, l.awaited.last-arrivals)
+	}
+	if arrivals+l.uncounted >= l.awaited.last {
+		l.awaited = mark{l.joined, now.UnixMilli()}
+	}
 }
 
 // thin drops the mark that is worth least. It keeps the first, which is the answer now.

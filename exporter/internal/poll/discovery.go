@@ -29,7 +29,9 @@ type Discovery struct {
 // discovery holds the queues that one WEIR_BROKER_ entry has found.
 type discovery struct {
 	Discovery
-	found    map[string]source.Queue // by the broker's own name for each
+	found map[string]source.Queue // by the broker's own name for each
+	// missed are those in found that go if the next search does not see them.
+	missed   map[string]source.Queue
 	searched bool
 	stop     context.CancelFunc
 }
@@ -61,6 +63,7 @@ func (p *Poller) restartDiscoveries() {
 			continue
 		}
 		d := cmp.Or(before[name], &discovery{})
+		d.missed = maps.Clone(d.found) // What new settings leave out goes at once.
 		d.Broker, d.System = name, entry.Driver.System
 		ctx, stop := context.WithCancel(p.ctx)
 		d.stop, p.discoveries[name] = stop, d
@@ -130,6 +133,8 @@ func (p *Poller) adopt(d *discovery, entry *config.Entry, found map[string]sourc
 		// A queue that could not be listed has not gone.
 		d.Problem = source.AsProblem(err, entry.Connector.Address())
 		maps.Copy(found, before)
+	} else {
+		d.spareFirstMisses(found)
 	}
 	if dropped := Limit(found, before, entry.DiscoverLimit); err == nil || dropped > 0 {
 		d.Dropped = dropped
@@ -145,6 +150,19 @@ func (p *Poller) adopt(d *discovery, entry *config.Entry, found map[string]sourc
 			p.settle(d.Broker + "/" + name)
 		}
 	}
+}
+
+// spareFirstMisses adds to found the queues that only this search has missed,
+// since a deletion between two pages makes a listing skip one that is still there.
+func (d *discovery) spareFirstMisses(found map[string]source.Queue) {
+	missed := map[string]source.Queue{}
+	for name, queue := range d.found {
+		_, seen := found[name]
+		if _, again := d.missed[name]; !seen && !again {
+			found[name], missed[name] = queue, queue
+		}
+	}
+	d.missed = missed
 }
 
 func (p *Poller) logDiscovery(entry *config.Entry, before, after Discovery, first bool) {

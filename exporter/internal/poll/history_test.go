@@ -23,10 +23,12 @@ func TestCountersNeverFall(t *testing.T) {
 func TestTheHeadOfTheLine(t *testing.T) {
 	type step struct{ second, arrivals, ready, arrivedAt int64 }
 	for name, steps := range map[string][]step{
-		"first in, first out": {{0, 0, 0, -1}, {1, 10, 10, 1}, {2, 20, 15, 1}, {3, 20, 10, 2}, {4, 30, 10, 4}, {5, 30, 0, -1}},
-		"a lagging counter":   {{0, 100, 0, -1}, {1, 100, 10, 1}, {2, 100, 20, 1}, {6, 120, 20, 1}, {7, 120, 5, 2}},
-		"a steady backlog":    {{1, 10, 10, 1}, {2, 20, 10, 2}, {3, 30, 10, 3}},
-		"requeued":            {{1, 5, 0, -1}, {2, 5, 5, 2}, {3, 5, 0, -1}, {4, 6, 1, 4}},
+		"first in, first out":          {{0, 0, 0, -1}, {1, 10, 10, 1}, {2, 20, 15, 1}, {3, 20, 10, 2}, {4, 30, 10, 4}, {5, 30, 0, -1}},
+		"a lagging counter":            {{0, 100, 0, -1}, {1, 100, 10, 1}, {2, 100, 20, 1}, {6, 120, 20, 1}, {7, 120, 5, 2}},
+		"a steady backlog":             {{1, 10, 10, 1}, {2, 20, 10, 2}, {3, 30, 10, 3}},
+		"drained after a restart":      {{0, 0, 1000, 0}, {20, 0, 0, -1}, {21, 10, 10, 21}, {22, 20, 10, 22}, {23, 30, 10, 23}},
+		"turning over after a restart": {{0, 0, 100, 0}, {16, 0, 100, 0}, {17, 50, 100, 0}, {18, 100, 100, 17}, {19, 150, 100, 18}},
+		"requeued":                     {{1, 5, 0, -1}, {2, 5, 5, 2}, {3, 5, 0, -1}, {4, 6, 1, 4}},
 	} {
 		var l line
 		for _, s := range steps {

@@ -78,7 +78,8 @@ func (s *jetStream) Read(ctx context.Context, requests []source.Request, report 
 	}
 	inquire := func(request source.Request) {
 		info, err := s.inquire(ctx, request.ID)
-		s.deliver(ctx, request, info, err, report)
+		s.deliver(request, info, err, report)
+		s.tendAlarm(ctx, request, info)
 	}
 	source.Each(s.plan(requests), width, patience, func(e errand) {
 		if len(e) > 1 {
@@ -123,16 +124,20 @@ func (s *jetStream) list(ctx context.Context, requests errand, report source.Rep
 		left[request.ID[len(stream)+1:]] = request
 	}
 	total := 0
+	// Setting an alarm takes a request, which no consumer's counts should wait for.
+	var tending []func()
 	err := s.listConsumers(ctx, stream, listTimeout, func(page *consumerPage) {
 		total = page.Total
 		for i := range page.Consumers {
 			info := &page.Consumers[i]
 			if request, asked := left[info.Name]; asked && s.vet(request.ID, info) == nil {
 				delete(left, info.Name)
-				s.deliver(ctx, request, info, nil, report)
+				s.deliver(request, info, nil, report)
+				tending = append(tending, func() { s.tendAlarm(ctx, request, info) })
 			}
 		}
 	})
+	source.Each(tending, width, patience, func(tend func()) { tend() })
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -160,13 +165,12 @@ func (s *jetStream) inquire(ctx context.Context, id string) (*consumerInfo, erro
 	return &info, nil
 }
 
-func (s *jetStream) deliver(ctx context.Context, request source.Request, info *consumerInfo, err error, report source.Report) {
+func (s *jetStream) deliver(request source.Request, info *consumerInfo, err error, report source.Report) {
 	var sample source.Sample
 	if err == nil {
 		sample = source.Sample{Measures: info.measures(), Note: s.alarms.note(request.ID)}
 	}
 	report(request.ID, sample, err)
-	s.tendAlarm(ctx, request, info)
 }
 
 func (info *consumerInfo) measures() reading.Measures {

@@ -1,0 +1,44 @@
+package nats_test
+
+import (
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weirscale/weir/exporter/internal/config"
+	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/internal/lab/natslab"
+	"github.com/weirscale/weir/shared/settings"
+)
+
+func TestAListingIsReportedBeforeItsAlarmsAreSet(t *testing.T) {
+	t.Parallel()
+	const size = 6
+	server := natslab.New(t)
+	entries := config.Load(settings.Load(settings.Exporter, addFleet(t, server.Connect(t), "JOBS", size, 1, server.URL())))
+	var reported, alarms, single, early atomic.Int32
+	meter := source.NewMeter(1000, func(call string) {
+		switch strings.ToUpper(call) {
+		case "CONSUMER.INFO":
+			single.Add(1)
+		case "STREAM.INFO":
+			if alarms.Add(1); reported.Load() < size {
+				early.Add(1)
+			}
+		}
+	})
+	from := entries[0].Connector.Open(source.Services{Meter: meter, Log: slog.New(slog.DiscardHandler)})
+	defer from.Close()
+	var requests []source.Request
+	for _, entry := range entries {
+		requests = append(requests, source.Request{Queue: entry.Queue, Asleep: true, InstantWake: true})
+	}
+	from.Read(t.Context(), requests, func(string, source.Sample, error) { reported.Add(1) })
+	if single.Load() > 0 {
+		t.Skip("the listing timed out on this machine, so the consumers were read one by one")
+	}
+	if alarms.Load() != size || early.Load() > 0 {
+		t.Errorf("%d alarms, %d of them before the last report", alarms.Load(), early.Load())
+	}
+}

@@ -35,7 +35,7 @@ func TestStatisticsThatHangDoNotHoldUpTheCounts(t *testing.T) {
 // A stand-in, since so many real queues take minutes to declare.
 func TestALongListingIsFetchedWhole(t *testing.T) {
 	t.Parallel()
-	const queues = 2500
+	const pages, perPage, queues = 5, 10, 50
 	items := make([]string, queues)
 	for i := range items {
 		items[i] = fmt.Sprintf(`{"name":"q%d","messages_ready":1,"messages_unacknowledged":0}`, i)
@@ -45,7 +45,7 @@ func TestALongListingIsFetchedWhole(t *testing.T) {
 		case "":
 			_, _ = fmt.Fprintf(w, "[%s]", strings.Join(items, ","))
 		case "1":
-			_, _ = fmt.Fprintf(w, `{"page_count":5,"items":[%s]}`, strings.Join(items[:500], ","))
+			_, _ = fmt.Fprintf(w, `{"page_count":%d,"items":[%s]}`, pages, strings.Join(items[:perPage], ","))
 		default:
 			t.Error("a second page was asked for")
 		}

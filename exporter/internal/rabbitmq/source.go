@@ -32,6 +32,8 @@ type managed struct {
 	connector
 	api  *management
 	amqp *declarer
+	// listing is held during a listing of each view.
+	listing [len(views)]sync.Mutex
 	// background holds redials and the requests for stats; lateStats counts the stats that no Read waits for any more.
 	background sync.WaitGroup
 	lateStats  atomic.Int32

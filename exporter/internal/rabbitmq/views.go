@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
@@ -73,12 +74,8 @@ const (
 
 // refresh brings one view of the queues up to date, by a listing or one by one, whichever is cheaper.
 func (s *managed) refresh(ctx context.Context, v view, queues []*queue) {
-	s.mu.Lock()
-	paused := len(queues) <= smallBatch && time.Now().Before(s.listAfter[v])
-	worthListing := !paused && len(queues) > 2 && len(queues)*listedPerGet >= s.listed
-	s.mu.Unlock()
-	if worthListing {
-		queues = s.refreshAll(ctx, v, queues)
+	if s.worthListing(v, queues) {
+		queues = s.listInTurn(ctx, v, queues)
 	}
 	source.Each(queues, httpWidth, time.Second, func(q *queue) {
 		got := snapshot{at: time.Now()}
@@ -90,6 +87,29 @@ func (s *managed) refresh(ctx context.Context, v view, queues []*queue) {
 		defer s.mu.Unlock()
 		s.store(q, v, got)
 	})
+}
+
+func (s *managed) worthListing(v view, queues []*queue) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paused := len(queues) <= smallBatch && time.Now().Before(s.listAfter[v])
+	return !paused && len(queues) > 2 && len(queues)*listedPerGet >= s.listed
+}
+
+// listInTurn runs one listing of a view at a time, and lets it serve all who
+// waited. Otherwise queues that are added in quick batches would each start one.
+// It returns the queues that are left to read one by one.
+func (s *managed) listInTurn(ctx context.Context, v view, queues []*queue) []*queue {
+	asked := time.Now()
+	s.listing[v].Lock()
+	defer s.listing[v].Unlock()
+	s.mu.Lock()
+	queues = slices.DeleteFunc(queues, func(q *queue) bool { return q.views[v].at.After(asked) })
+	s.mu.Unlock()
+	if !s.worthListing(v, queues) {
+		return queues
+	}
+	return s.refreshAll(ctx, v, queues)
 }
 
 // refreshAll lists the virtual host. It returns the queues that have just gone

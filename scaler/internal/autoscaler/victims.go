@@ -140,7 +140,7 @@ func (a *autoscaler) surveyPods(ctx context.Context, p *pass) (looked bool) {
 
 var (
 	probed  = kube.Condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBusyProbe, "Before a scale-down each pod is asked whether it is working, and idle ones go.")
-	matched = kube.Condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBrokerChannels, "Before a scale-down the broker's channels are matched to pods, and idle ones go.")
+	matched = kube.Condition(v1alpha1.ConditionBusyPodsProtected, true, ReasonBrokerChannels, "Before a scale-down the broker's channels are matched to pods, and idle ones go. That view is seconds old: where jobs keep arriving, set busyProbe.")
 	counted = unprotected(ReasonVictimsNotChosen, "Victims are not chosen: enough replicas are kept for the messages in flight, but a busy pod may be among those that go. Set busyProbe to remove idle ones.")
 
 	unchecked = metav1.Condition{

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +89,29 @@ func TestStatefulSetOrdinalsNeedNotStartAtZero(t *testing.T) {
 	s.Target.Replicas, s.Target.FirstOrdinal = 3, 2
 	if got := s.Removable(); got != 2 {
 		t.Errorf("%d are removable, want 2", got)
+	}
+}
+
+func TestAPodThatIsStartingMayAlreadyBeAtWork(t *testing.T) {
+	for _, c := range []struct {
+		node, waiting string
+		age           time.Duration
+		want          bool
+	}{
+		{"", "", time.Second, false},
+		{"node", "", time.Second, true},
+		{"node", "ContainerCreating", time.Second, true},
+		{"node", "ContainerCreating", time.Hour, false},
+		{"node", "ImagePullBackOff", time.Second, false},
+	} {
+		p := pod("p")
+		p.CreationTimestamp, p.Spec.NodeName, p.Status = metav1.NewTime(time.Now().Add(-c.age)), c.node, corev1.PodStatus{Phase: corev1.PodPending}
+		if c.waiting != "" {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: c.waiting}}}}
+		}
+		if got := running(p); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
 	}
 }
 

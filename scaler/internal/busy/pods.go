@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,14 +64,22 @@ func belongs(pod *corev1.Pod, target targets.Target) bool {
 	return true // A custom kind may own its pods through anything.
 }
 
+// startingFor is how long a new pod may be at work although its status, which
+// lags behind its containers, does not say so yet.
+const startingFor = 2 * time.Minute
+
 // running reports whether the pod could be in the middle of a job.
 func running(pod *corev1.Pod) bool {
+	starting := pod.Spec.NodeName != "" && time.Since(pod.CreationTimestamp.Time) < startingFor
 	statuses := pod.Status.ContainerStatuses
 	if len(statuses) == 0 {
-		return pod.Status.Phase != corev1.PodPending
+		return pod.Status.Phase != corev1.PodPending || starting
 	}
 	return slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
-		return status.State.Waiting == nil && status.State.Terminated == nil
+		if waiting := status.State.Waiting; waiting != nil {
+			return starting && (waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing")
+		}
+		return status.State.Terminated == nil
 	})
 }
 

@@ -43,7 +43,7 @@ func Probe(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) {
 		if pod := &pods[i]; running(pod.Pod) {
 			asking.Go(func() error {
 				busy, answered := ask(ctx, probe, pod.Pod)
-				pod.Idle, pod.Silent = answered && !busy, !answered
+				pod.Idle, pod.Silent = answered && !busy, !answered && pod.Status.Phase != corev1.PodPending
 				return nil
 			})
 		}

@@ -15,6 +15,9 @@ const (
 	busyWindow = 20 * time.Second
 	// settleLimit ends the wait for quiet, so that writes that never stop are counted.
 	settleLimit = 40 * time.Second
+	// learningTime is how long the wait rule gets to measure a queue and judge
+	// its target. It rightly writes status meanwhile, so that is no steady state.
+	learningTime = 150 * time.Second
 
 	// A busy queue holds busyBacklog messages, and one comes and one goes each jobTime.
 	busyBacklog  = 35
@@ -87,7 +90,10 @@ func (f *fleet) measureChange(ctx context.Context) error {
 func (f *fleet) useWaitRule(ctx context.Context) error {
 	patch := client.RawPatch(types.MergePatchType,
 		fmt.Appendf(nil, `{"spec":{"targetMessagesPerWorker":null,"minReplicas":%d,"maxReplicas":%[1]d}}`, busyReplicas))
-	return inParallel(ctx, f.size, func(ctx context.Context, i int) error { return f.client.Patch(ctx, f.autoscaler(f.asleep[i]), patch) })
+	if err := inParallel(ctx, f.size, func(ctx context.Context, i int) error { return f.client.Patch(ctx, f.autoscaler(f.asleep[i]), patch) }); err != nil {
+		return err
+	}
+	return pause(ctx, learningTime)
 }
 
 // makeBusy returns once every Deployment has its size under a steady flow of

@@ -43,10 +43,11 @@ func newManagement(c connector, meter *source.Meter) *management {
 		// Following a redirect could hand the password to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			TLSClientConfig:     c.tls.Config(),
-			MaxConnsPerHost:     maxHTTPConns,
-			MaxIdleConnsPerHost: httpWidth,
+			Proxy:           http.ProxyFromEnvironment,
+			TLSClientConfig: c.tls.Config(),
+			MaxConnsPerHost: maxHTTPConns,
+			// One for each view. More, once opened for a recovery, would be kept in use for good.
+			MaxIdleConnsPerHost: len(views),
 			// Shorter than the server's, or a request could meet a closing connection.
 			IdleConnTimeout:        45 * time.Second,
 			MaxResponseHeaderBytes: 64 << 10,

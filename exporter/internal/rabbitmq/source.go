@@ -294,7 +294,7 @@ func (s *managed) sample(j *job) (source.Sample, error) {
 	defer s.mu.Unlock()
 	q := j.queue
 	if err := q.obstacle(s.connector); err != nil {
-		q.trusted = reading.Measures{}
+		q.trusted, q.fellAt = reading.Measures{}, time.Time{}
 		return source.Sample{}, err
 	}
 	measures, err := q.backlog(j.counts, s.collecting, time.Now())

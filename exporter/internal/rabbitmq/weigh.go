@@ -38,6 +38,24 @@ type memory struct {
 	doubtSince time.Time
 	// suspectSince is when an unbroken run of slow zeros began.
 	suspectSince time.Time
+	// level is the last ready count that was reported, and fellAt when lower ones began.
+	level  int64
+	fellAt time.Time
+}
+
+// steady holds the ready count for a tick against a fall that no consumer explains.
+// While a quorum queue changes its leader, both totals and declares can be behind.
+func (m *memory) steady(ready int64, consumed bool, now time.Time) int64 {
+	if ready < m.level && !consumed {
+		if m.fellAt.IsZero() {
+			m.fellAt = now
+		}
+		if now.Sub(m.fellAt) < quorumTick {
+			return m.level
+		}
+	}
+	m.fellAt = time.Time{}
+	return ready
 }
 
 func (m *memory) see(counts live, now time.Time) {
@@ -53,6 +71,9 @@ func (m *memory) see(counts live, now time.Time) {
 
 func (m *memory) trust(measures reading.Measures) reading.Measures {
 	m.trusted, m.doubtSince = measures, time.Time{}
+	if ready := measures.Ready.Or(0); ready != m.level {
+		m.level, m.fellAt = ready, time.Time{}
+	}
 	return measures
 }
 
@@ -134,6 +155,8 @@ func (q *queue) backlog(counts *live, collecting bool, now time.Time) (reading.M
 	caughtUp := total.at.Sub(q.waitingAt) > quorumTick
 	switch {
 	case measures.Ready.Or(0) > 0:
+		consumed := total.Unacked.Or(0) > 0 || counts != nil && counts.consumers > 0
+		measures.Ready = reading.Known(q.steady(measures.Ready.Or(0), consumed, now))
 		if !ticked {
 			measures.InFlight = reading.Value[int64]{}
 		}

@@ -61,6 +61,14 @@ func TestAQuorumQueuesZeroMustBeConfirmed(t *testing.T) {
 			{1, &live{}, 9, 0, 9, "9+0"},
 			{8, &live{}, 0, 0, 0, "0+0"},
 		},
+		"totals that are behind the last declare": {
+			{0, &live{ready: 3}, 2, 0, 2, "3+0"},
+			{1, nil, 2, 0, 2, "3+0"},
+			{5, nil, 3, 0, 2, "3+0"},
+			{9, &live{ready: 2}, 3, 0, 3, "3+0"},
+			{15, &live{ready: 2}, 2, 0, 2, "2+0"},
+			{16, &live{ready: 1, consumers: 1}, 2, 0, 2, "1+0"},
+		},
 		"without AMQP": {
 			{0, nil, 9, 0, 9, "9+0"},
 			{5, nil, 0, 0, 9, "9+0"},

@@ -82,9 +82,11 @@ func (a arm) verdict(percent float64) string {
 }
 
 var arms = []arm{
-	{"nats-probe", "nats", "busyProbe: {path: /busy, port: 8080}", true},
+	{"nats-hold", "nats", "busyProbe: {path: /busy, port: 8080}", true},
+	{"nats-probe", "nats", "busyProbe: {path: /busy/no-hold, port: 8080}", true},
 	{"nats-count", "nats", "", false},
 	{"nats-off", "nats", "maxBusyWait: 0s", false},
+	{"rabbit-hold", "rabbit", "busyProbe: {path: /busy, port: 8080}", true},
 	{"rabbit-channels", "rabbit", "", true},
 	{"rabbit-off", "rabbit", "maxBusyWait: 0s", false},
 }
@@ -143,7 +145,7 @@ func (f fleet) endure(ctx context.Context, arrivals load) (outcome, error) {
 
 // BenchmarkScaleDown counts the pods that got SIGTERM in mid-job, by the workers' own logs.
 func BenchmarkScaleDown(b *testing.B) {
-	// One broker at a time: a small node cannot start and stop the pods of all five fleets.
+	// One broker at a time: a small node cannot start and stop the pods of every fleet.
 	for _, broker := range []string{"nats", "rabbit"} {
 		b.Run("bursts/"+broker, func(b *testing.B) { compareArms(b, broker, bursts) })
 		b.Run("waves/"+broker, func(b *testing.B) { compareArms(b, broker, waves) })

@@ -9,6 +9,7 @@
 //	WORKER_START_DELAY  how long it takes to start; default 0s
 //	WORKER_ADDRESS      where it serves GET /busy and GET /readyz; default :8080, or "off"
 //
+// /busy honours the Weir-Hold header, and /busy/no-hold shows a worker that does not.
 // It logs JSON lines, described in package job. On SIGTERM it takes no new job
 // and finishes those that it has begun. It retries a broker that is away.
 package main

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -39,16 +40,21 @@ type worker struct {
 	dial dialer
 	log  *slog.Logger
 
-	running   atomic.Int32
+	jobs      gate
 	connected atomic.Bool
 }
 
 func (w *worker) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /busy", func(response http.ResponseWriter, _ *http.Request) {
+	answer := func(response http.ResponseWriter, hold time.Duration) {
 		response.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(response, `{"busy":%t}`, w.running.Load() > 0)
+		fmt.Fprintf(response, `{"busy":%t}`, w.jobs.busyOrHold(hold))
+	}
+	mux.HandleFunc("GET /busy", func(response http.ResponseWriter, request *http.Request) {
+		seconds, _ := strconv.Atoi(request.Header.Get("Weir-Hold")) // 0 without the header
+		answer(response, time.Duration(seconds)*time.Second)
 	})
+	mux.HandleFunc("GET /busy/no-hold", func(response http.ResponseWriter, _ *http.Request) { answer(response, 0) })
 	mux.HandleFunc("GET /readyz", func(response http.ResponseWriter, _ *http.Request) {
 		if !w.connected.Load() {
 			http.Error(response, "not consuming yet", http.StatusServiceUnavailable)
@@ -62,7 +68,7 @@ func (w *worker) run(terminate context.Context) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	context.AfterFunc(terminate, func() {
-		w.log.Info(job.Terminated, "midJob", w.running.Load() > 0)
+		w.log.Info(job.Terminated, "midJob", w.jobs.busyOrHold(0))
 		stop()
 	})
 	for pause := w.startDelay; ; pause = retryPause {
@@ -111,9 +117,10 @@ func (w *worker) handle(ctx context.Context, m *message, slots chan struct{}) er
 	defer keepAlive(m)()
 	slots <- struct{}{}
 	defer func() { <-slots }()
-	if ctx.Err() != nil {
+	if !w.jobs.enter(ctx) {
 		return m.release()
 	}
+	defer w.jobs.leave()
 	j, err := job.Parse(m.body)
 	if err != nil {
 		w.log.Warn("dropped a message that is no job", "error", err)
@@ -124,8 +131,6 @@ func (w *worker) handle(ctx context.Context, m *message, slots chan struct{}) er
 		waited = time.Since(j.Sent)
 	}
 
-	w.running.Add(1)
-	defer w.running.Add(-1)
 	w.log.Info(job.Started, "id", j.ID, "waited", waited)
 	time.Sleep(j.Takes)
 	w.log.Info(job.Finished, "id", j.ID)

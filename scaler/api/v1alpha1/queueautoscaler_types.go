@@ -176,7 +176,8 @@ type Fallback struct {
 }
 
 // BusyProbe is an HTTP endpoint of each pod that answers 200 with
-// {"busy": true} or {"busy": false}.
+// {"busy": true} or {"busy": false}. The last request before a pod is removed
+// has the header Weir-Hold: the seconds for which an idle pod should start no job.
 type BusyProbe struct {
 	// Path of the endpoint.
 	// +kubebuilder:validation:MaxLength=1024

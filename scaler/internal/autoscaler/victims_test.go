@@ -1,6 +1,7 @@
 package autoscaler_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -35,7 +36,9 @@ func withProbe(s *spec) {
 // worker is a ready pod whose probe is served on loopback.
 type worker struct {
 	*corev1.Pod
-	busy   atomic.Bool
+	busy atomic.Bool
+	// held is whether any request has asked for a hold.
+	held   atomic.Bool
 	server *httptest.Server
 }
 
@@ -45,7 +48,10 @@ func workers(r *rig.Rig, working ...bool) []*worker {
 	for i := range made {
 		w := &worker{}
 		w.busy.Store(working[i])
-		w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		w.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
+			if request.Header.Get("Weir-Hold") == "10" {
+				w.held.Store(true)
+			}
 			fmt.Fprintf(out, `{"busy": %t}`, w.busy.Load())
 		}))
 		r.T.Cleanup(w.server.Close)
@@ -105,6 +111,40 @@ func TestOnlyIdlePodsAreMarkedAndNoMoreAreRemoved(t *testing.T) {
 	r.Delete(pods[3].Pod)
 	pods[0].busy.Store(false)
 	r.AwaitReplicas("orders", 2)
+}
+
+func TestOnlyVictimsAreAskedToHoldAndNotInADryRun(t *testing.T) {
+	r, scaler := orders(t, 4, withProbe, func(s *spec) { s.DryRun = true })
+	pods := workers(r, true, false, false, false)
+	held := func() (names []string) {
+		for _, pod := range pods {
+			if pod.held.Load() {
+				names = append(names, pod.Name)
+			}
+		}
+		return names
+	}
+	r.Backlog("orders", 2)
+	lab.Eventually(t, "the dry run's decision", func() error {
+		if len(scaler.Requests("GET", "/pods")) == 0 {
+			return errors.New("the pods have not been surveyed")
+		}
+		return nil
+	})
+	r.KeepsReplicas("orders", 4)
+	if got := held(); got != nil {
+		t.Errorf("a dry run held %q", got)
+	}
+
+	heldAtWrite := make(chan []string, 1)
+	scaler.Intercept(onRequest(http.MethodPut, "/scale", sync.OnceFunc(func() { heldAtWrite <- held() })))
+	editSpec(r, "orders", func(s *spec) { s.DryRun = false })
+	r.AwaitReplicas("orders", 2)
+	victims := <-heldAtWrite
+	if len(victims) != 2 || slices.Contains(victims, "orders-0") {
+		t.Fatalf("%q were held before the write, want two idle pods", victims)
+	}
+	lab.Require(t, hasCosts(r, map[string]string{victims[0]: busy.IdleCost, victims[1]: busy.IdleCost})())
 }
 
 func TestVictimThatTakesAJobStopsTheScaleDownAndGetsItsCostBack(t *testing.T) {

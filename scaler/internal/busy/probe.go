@@ -23,6 +23,13 @@ const (
 	allProbesTimeout = 3 * time.Second
 	concurrentProbes = 32
 	maxAnswerBytes   = 4 << 10
+
+	// HoldHeader asks a pod that answers "not busy" to start no job for so many
+	// seconds. Kubernetes takes a moment to deliver SIGTERM, and only the worker
+	// can keep a job from starting in it. The hold ends by itself, so a
+	// scale-down that fails leaves nothing to undo.
+	HoldHeader  = "Weir-Hold"
+	holdSeconds = "10"
 )
 
 // probeClient reaches the address that it is given and no other: it uses no
@@ -35,6 +42,10 @@ var probeClient = &http.Client{
 
 // Probe asks each running pod whether it is working, and sets Idle and Silent.
 func Probe(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) {
+	askAll(ctx, probe, pods, false)
+}
+
+func askAll(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod, hold bool) {
 	ctx, cancel := context.WithTimeout(ctx, allProbesTimeout)
 	defer cancel()
 	var asking errgroup.Group
@@ -42,7 +53,7 @@ func Probe(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) {
 	for i := range pods {
 		if pod := &pods[i]; running(pod.Pod) {
 			asking.Go(func() error {
-				busy, answered := ask(ctx, probe, pod.Pod)
+				busy, answered := ask(ctx, probe, pod.Pod, hold)
 				pod.Idle, pod.Silent = answered && !busy, !answered && pod.Status.Phase != corev1.PodPending
 				return nil
 			})
@@ -51,11 +62,11 @@ func Probe(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) {
 	_ = asking.Wait()
 }
 
-// Reprobe asks the victims of a scale-down to replicas again, and returns how
-// many of them are no longer idle.
+// Reprobe asks the victims of a scale-down to replicas again, now with a hold,
+// and returns how many of them are no longer idle.
 func (s Survey) Reprobe(ctx context.Context, probe v1alpha1.BusyProbe, replicas int32) (turned int) {
 	victims := s.Victims(replicas)
-	Probe(ctx, probe, victims)
+	askAll(ctx, probe, victims, true)
 	for i, pod := range s.Pods {
 		if slices.ContainsFunc(victims, func(victim Pod) bool { return victim.Pod == pod.Pod && !victim.Idle }) {
 			s.Pods[i].Idle = false
@@ -65,7 +76,7 @@ func (s Survey) Reprobe(ctx context.Context, probe v1alpha1.BusyProbe, replicas 
 	return turned
 }
 
-func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod) (busy, answered bool) {
+func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod, hold bool) (busy, answered bool) {
 	address, err := netip.ParseAddr(pod.Status.PodIP)
 	port := portOf(probe.Port, pod)
 	if err != nil || port == 0 {
@@ -76,6 +87,9 @@ func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod) (busy, 
 		"http://"+net.JoinHostPort(address.String(), strconv.Itoa(int(port)))+probe.Path, nil)
 	if err != nil {
 		return false, false
+	}
+	if hold {
+		request.Header.Set(HoldHeader, holdSeconds)
 	}
 	response, err := probeClient.Do(request)
 	if err != nil {

@@ -51,6 +51,7 @@ const (
 	TLSInsecureSkipVerify Suffix = "TLS_INSECURE_SKIP_VERIFY"
 
 	ManagementURL Suffix = "MANAGEMENT_URL"
+	Vhost         Suffix = "VHOST"
 
 	Token       Suffix = "TOKEN"
 	NKey        Suffix = "NKEY"
@@ -132,7 +133,7 @@ func Table() []Entry {
 		URL, Username, Password, TLSCA, TLSCert, TLSKey, ManagementURL, Token, NKey, Credentials, RoleExternalID)
 	add(Entry{Program: Exporter},
 		PollInterval, RequestsPerSecond, Namespaces, TLSServerName, TLSInsecureSkipVerify,
-		InboxPrefix, InstantWake, CloudWatch, RoleARN)
+		Vhost, InboxPrefix, InstantWake, CloudWatch, RoleARN)
 	add(Entry{Program: Exporter, Only: Broker}, Discover, DiscoverLimit)
 	add(Entry{Program: Scaler, Only: Queue},
 		Target, MinReplicas, MaxReplicas, TargetWait, TargetMessagesPerWorker, SecondsToProcessOneJob,

@@ -41,6 +41,13 @@ func TestURLsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestVhostReplacesThatOfTheURL(t *testing.T) {
+	entries, err := loadAll("WEIR_BROKER_A_URL=amqp://host/shop", "WEIR_BROKER_A_VHOST=eu/west", "WEIR_BROKER_B_URL=amqp://host/eu%2Fwest")
+	if err != nil || entries[0].Connector != entries[1].Connector {
+		t.Errorf("got %+v, %v", entries, err)
+	}
+}
+
 func TestQueuesOnOneBrokerShareAConnector(t *testing.T) {
 	entries, err := loadAll("WEIR_BROKER_MAIN_URL=amqp://u:p@host:5672/%2F",
 		"WEIR_QUEUE_MY_JOBS_URL=amqp://host?queue=a", "WEIR_QUEUE_MY_JOBS_USERNAME=u", "WEIR_QUEUE_MY_JOBS_PASSWORD=p",

@@ -18,7 +18,7 @@ import (
 var Driver = source.Driver{
 	System:   reading.RabbitMQ,
 	Schemes:  []string{"amqp", "amqps"},
-	Suffixes: append(source.AccessSuffixes(), settings.ManagementURL),
+	Suffixes: append(source.AccessSuffixes(), settings.ManagementURL, settings.Vhost),
 	Defaults: source.Defaults{
 		Interval: 4 * time.Second, Moving: time.Second, Asleep: 100 * time.Millisecond, Waking: 50 * time.Millisecond,
 		RequestsPerSecond: 1000, DiscoverLimit: 10_000,
@@ -60,7 +60,7 @@ func configure(group *settings.Group, text string) source.Target {
 		c.server = source.WithPort(url.Hosts[0], "5671")
 	}
 	c.vhost, _ = neturl.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(url.Path, "/"), "/"))
-	c.vhost = cmp.Or(c.vhost, "/")
+	c.vhost = group.Get(settings.Vhost).Text(cmp.Or(c.vhost, "/"))
 	if c.login.Username == "" && (!c.secure || c.tls.Cert == "") {
 		c.login = source.Login{Username: "guest", Password: "guest"}
 	}

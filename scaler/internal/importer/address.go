@@ -8,12 +8,13 @@ import (
 )
 
 // splitAddress parses a URL and takes the credentials and the query out of it.
-// It refuses what could hide part of a password in the host or the path.
+// It refuses what could hide part of a password in the user, the host or the path.
 func splitAddress(text string, schemes ...string) (address *url.URL, user *url.Userinfo, query string, err error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Hostname() == "" || !slices.Contains(schemes, parsed.Scheme) ||
-		strings.Contains(text, "#") || strings.Contains(parsed.EscapedPath()+parsed.RawQuery, "@") {
-		return &url.URL{}, nil, "", fmt.Errorf("expected a URL that starts with %s://, with templates filled in and any / ? # or %% in a password escaped",
+		strings.Contains(text, "#") || strings.Contains(parsed.EscapedPath()+parsed.RawQuery, "@") ||
+		strings.Contains(parsed.User.Username(), ":") {
+		return &url.URL{}, nil, "", fmt.Errorf("expected a URL that starts with %s://, with templates filled in, a plain : before a password and any / ? # or %% in it escaped",
 			strings.Join(schemes, ":// or "))
 	}
 	return &url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path, RawPath: parsed.RawPath}, parsed.User, parsed.RawQuery, nil

@@ -27,6 +27,8 @@ type conversion struct {
 	catalog catalog
 	options Options
 
+	labels, annotations map[string]string
+
 	result v1alpha1.QueueAutoscaler
 	// queues get their names only when all of the input is converted.
 	queues []queue
@@ -55,7 +57,11 @@ func leaveOut[V any](c *conversion, path string, fields map[string]V) {
 	}
 }
 
+// decodeSpec decodes the labels and annotations too.
 func (c *conversion) decodeSpec(spec any) bool {
+	if err := cmp.Or(c.source.Metadata.Labels.Decode(&c.labels), c.source.Metadata.Annotations.Decode(&c.annotations)); err != nil {
+		c.fail("metadata: %v", tidy(err))
+	}
 	if err := c.source.Spec.Decode(spec); err != nil {
 		c.fail("spec: %v", tidy(err))
 	}
@@ -145,14 +151,14 @@ func (c *conversion) copyMetadata() {
 	c.result.TypeMeta = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "QueueAutoscaler"}
 	c.result.ObjectMeta = metav1.ObjectMeta{Name: from.Name, Namespace: from.Namespace, Labels: map[string]string{}}
 	var labels, annotations []string
-	for _, key := range slices.Sorted(maps.Keys(from.Labels)) {
+	for _, key := range slices.Sorted(maps.Keys(c.labels)) {
 		if slices.ContainsFunc(ownerLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			labels = append(labels, key)
 		} else {
-			c.result.Labels[key] = from.Labels[key]
+			c.result.Labels[key] = c.labels[key]
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(from.Annotations)) {
+	for _, key := range slices.Sorted(maps.Keys(c.annotations)) {
 		if key != "kubectl.kubernetes.io/last-applied-configuration" && !slices.Contains(c.usedAnnotations, key) {
 			annotations = append(annotations, key)
 		}

@@ -27,8 +27,9 @@ type Object struct {
 	APIVersion string `yaml:"apiVersion"`
 	Kind       string
 	Metadata   struct {
-		Name, Namespace     string
-		Labels, Annotations map[string]string
+		Name, Namespace string
+		// These matter only in an autoscaler, so a fault in others' is no error.
+		Labels, Annotations yaml.Node
 	}
 	Spec, Items, Data yaml.Node
 	StringData        yaml.Node `yaml:"stringData"`

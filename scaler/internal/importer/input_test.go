@@ -56,3 +56,11 @@ func TestBadInputIsNamedAndNotRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestAFaultInAnUnrelatedObjectsLabelsIsNoError(t *testing.T) {
+	t.Parallel()
+	out := convert(t, "kind: Service\nmetadata: {name: web, labels: {a: b, a: c}}\n"+scaledObject("a", "", sqsTrigger), importer.Options{})
+	if len(out.Autoscalers) != 1 {
+		t.Errorf("not converted:\n%s", out.notes)
+	}
+}

@@ -37,7 +37,7 @@ func (t *trigger) jetStream() {
 		t.note("%s: Weir reads the account that it logs in to, so give it a user%s", t.field("account"), inAccount)
 	}
 	if t.options.NATSURL != "" {
-		q.settings = natsSettings(t.options.NATSURL)
+		q.server, q.account, q.settings = monitoredAt(server), inAccount, natsSettings(t.options.NATSURL)
 	} else {
 		q.settings = map[string]setting{"url": {
 			origin: "the client URL (such as nats://nats:4222; --nats-url gives it too) of the NATS server" + monitoredAt(server) + inAccount,

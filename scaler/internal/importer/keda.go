@@ -101,7 +101,7 @@ func (c *conversion) pauses() {
 	const prefix = "autoscaling.keda.sh/"
 	annotation := func(name string) (string, bool) {
 		c.usedAnnotations = append(c.usedAnnotations, prefix+name)
-		text, found := c.source.Metadata.Annotations[prefix+name]
+		text, found := c.annotations[prefix+name]
 		return text, found
 	}
 	// KEDA takes any value but a false one for true.

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net"
 	"net/url"
@@ -31,13 +30,14 @@ func (t *trigger) rabbitMQ() {
 	if !host.isSet() && t.auth.name != "" && !t.auth.inInput {
 		host = t.auth.unknown("host")
 	}
+	access := map[string]setting{"username": t.parameter("username"), "password": t.secretParameter("password")}
 	var q queue
 	switch {
 	case !host.isSet():
 		t.fail("%s: missing, and neither hostFromEnv nor an authenticationRef gives it", t.field("host"))
 		return
 	case host.text == "":
-		q = t.rabbitBroker(host, vhost, protocol, name)
+		q = t.rabbitBroker(host, vhost, protocol, name, access["username"].isSet() || access["password"].isSet())
 	case vhost.isSet() && vhost.text == "":
 		t.fail("%s: its value is in %s; write it in the trigger's metadata and import again", t.field("vhostName"), vhost.source())
 		return
@@ -45,7 +45,6 @@ func (t *trigger) rabbitMQ() {
 		q = t.rabbitQueue(host.text, vhost.text, name)
 	}
 
-	access := map[string]setting{"username": t.parameter("username"), "password": t.secretParameter("password")}
 	t.parameter("tls") // The URL's scheme says the same.
 	// The exporter refuses TLS settings for a connection without TLS.
 	if seen := t.peek(host); !strings.HasPrefix(seen, "amqp:") && !strings.HasPrefix(seen, "http:") {
@@ -112,31 +111,39 @@ func vhostOf(address *url.URL) string { return cmp.Or(strings.TrimPrefix(address
 
 // rabbitBroker is for a host that is kept elsewhere. No queue's name can be added
 // to such a URL, so it becomes a broker, on which the autoscaler names the queue.
-func (t *trigger) rabbitBroker(host, vhost setting, protocol, name string) queue {
+// A URL that Weir would read otherwise than KEDA does is not reused.
+func (t *trigger) rabbitBroker(host, vhost setting, protocol, name string, otherLogin bool) queue {
 	hint := cmp.Or(host.holder.name, "rabbitmq")
-	seen, _, _, err := splitAddress(t.peek(host), "amqp", "amqps", "http", "https")
-	inVhost := ""
-	if vhost.isSet() {
-		inVhost = " with the virtual host in " + vhost.source()
+	seen, user, query, err := splitAddress(t.peek(host), "amqp", "amqps", "http", "https")
+	form := "amqp://USER:PASSWORD@HOST:5672/VHOST"
+	if otherLogin {
+		form = "amqp://HOST:5672/VHOST"
 	}
-	if vhost.text != "" {
-		inVhost = fmt.Sprintf(" with the virtual host %q", vhost.text)
-	}
-
-	otherVhost := err == nil && t.peek(vhost) != "" && t.peek(vhost) != vhostOf(seen)
 	switch isHTTP := protocol == "http" || strings.HasPrefix(seen.Scheme, "http"); {
-	case isHTTP || otherVhost || host.key == "":
+	case isHTTP || host.key == "" || otherLogin && user != nil || !exporterTakes(query):
 		host = setting{
-			origin: "the AMQP URL (amqp://USER:PASSWORD@HOST:5672/VHOST) of the broker in " + host.source() + inVhost,
+			origin: "the AMQP URL (" + form + ") of the broker in " + host.source(),
 			hint:   cmp.Or(host.hint, hint) + "-amqp",
 		}
 		if isHTTP {
 			t.note("%s: this is the management API, and Weir starts from an AMQP URL; set managementUrl too, unless the API is on port 15672, or 15671 with TLS", t.field("host"))
 		}
-	case err != nil && vhost.isSet():
-		t.note("%s: Weir takes the virtual host from the URL; check that %s is an AMQP URL%s", t.field("vhostName"), host.source(), inVhost)
+	case err != nil && otherLogin:
+		t.note("%s: Weir takes the login from one place; check that %s has the form %s", t.field("host"), host.source(), form)
 	case err != nil && protocol != "amqp":
 		t.note("%s: check that %s starts with amqp:// or amqps://", t.field("host"), host.source())
 	}
-	return queue{hint: hint, onBroker: name, settings: map[string]setting{"url": host}}
+	if vhost.text != "" && vhost.text != "/" {
+		hint += "-" + vhost.text
+	}
+	return queue{hint: hint, onBroker: name, settings: map[string]setting{"url": host, "vhost": vhost}}
+}
+
+// exporterTakes reports whether a URL's query has only what the exporter passes over.
+func exporterTakes(query string) bool {
+	given, err := url.ParseQuery(query)
+	for _, ignored := range []string{"heartbeat", "connection_timeout", "channel_max", "frame_max"} {
+		given.Del(ignored)
+	}
+	return err == nil && len(given) == 0
 }

@@ -37,12 +37,15 @@ type queue struct {
 	hint string
 	// onBroker is the queue's name if the entry is a whole broker.
 	onBroker string
-	settings map[string]setting
+	// server and account tell apart NATS brokers that --nats-url gives one address.
+	server, account string
+	settings        map[string]setting
 }
 
 // entry is equal for queues that can share one entry in the values.
 func (q queue) entry() string {
 	var id strings.Builder
+	id.WriteString(q.server + q.account)
 	for _, key := range slices.Sorted(maps.Keys(q.settings)) {
 		if s := q.settings[key]; s.isSet() {
 			fmt.Fprintf(&id, "%s=%q ", key, cmp.Or(s.text, s.source()))
@@ -54,6 +57,9 @@ func (q queue) entry() string {
 // same ignores all but the address, since a queue that two triggers reach in
 // two ways must not count twice.
 func (q queue) same(other queue) bool {
-	a, b := q.settings["url"], other.settings["url"]
-	return q.onBroker == other.onBroker && cmp.Or(a.text, a.source()) == cmp.Or(b.text, b.source())
+	agree := func(key string) bool {
+		a, b := q.settings[key], other.settings[key]
+		return cmp.Or(a.text, a.source()) == cmp.Or(b.text, b.source())
+	}
+	return q.onBroker == other.onBroker && q.server == other.server && q.account == other.account && agree("url") && agree("vhost")
 }

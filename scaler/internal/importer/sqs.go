@@ -31,6 +31,13 @@ func (t *trigger) sqs() {
 	}
 
 	address, region, endpoint := t.parameter("queueURL"), t.parameter("awsRegion"), t.take("awsEndpoint")
+	if region.text = t.peek(region); region.text == "" && region.isSet() {
+		complain := t.note
+		if sqsName.MatchString(t.peek(address)) {
+			complain = t.fail
+		}
+		complain("%s: its value is in %s, which is not in the input; unless the queue's URL names the region, add that and import again", t.field("awsRegion"), region.source())
+	}
 	if address.holder.kind == kindConfigMap {
 		address.text = t.peek(address)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -90,7 +91,7 @@ func (r *Result) assemble(converted []*conversion) {
 	queueNames, brokerNames, refs := assignNames(queueHints), assignNames(brokerHints), newReferences(all)
 
 	r.values.Queues, r.values.Brokers = map[string]entry{}, map[string]entry{}
-	var namespaces []string
+	var namespaces, natsServers, natsBrokers []string
 	for _, c := range converted {
 		for _, q := range c.queues {
 			id := q.entry()
@@ -100,6 +101,9 @@ func (r *Result) assemble(converted []*conversion) {
 			}
 			if entries[name] == nil {
 				entries[name] = newEntry(q, distinct(users[id]), refs)
+				if q.server != "" {
+					natsServers, natsBrokers = append(natsServers, q.server), append(natsBrokers, name+" is the one"+q.server)
+				}
 			}
 			c.result.Spec.Queues = append(c.result.Spec.Queues, ref)
 		}
@@ -110,6 +114,9 @@ func (r *Result) assemble(converted []*conversion) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(awsKeys)) {
 		r.values.Exporter.Env = append(r.values.Exporter.Env, variable{name, refs.to(awsKeys[name])})
+	}
+	if len(distinct(natsServers)) > 1 {
+		r.advise("--nats-url gave one address to several NATS servers, so correct the url of each broker: " + strings.Join(distinct(natsBrokers), "; "))
 	}
 	namespaces = distinct(namespaces)
 	if r.values.Namespaces = slices.DeleteFunc(slices.Clone(namespaces), func(name string) bool { return name == "" }); len(namespaces) > 1 && namespaces[0] == "" {
@@ -132,7 +139,7 @@ func newEntry(q queue, namespaces []string, refs references) entry {
 		case !s.isSet():
 		case s.text != "":
 			e[key] = value{text: s.text}
-		case key == "roleArn":
+		case key == "roleArn" || key == "vhost":
 			e[key] = value{from: refs.to(s)}
 		default:
 			// As a file it follows a rotated Secret with no restart, as KEDA did.

@@ -73,3 +73,61 @@ func TestTheNATSURLLosesItsCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestQueuesInDifferentPlacesKeepTheirOwnBrokers(t *testing.T) {
+	t.Parallel()
+	onVhost := func(vhost string) string {
+		return "{type: rabbitmq, metadata: {queueName: jobs, vhostName: " + vhost + "}, authenticationRef: {name: auth}}"
+	}
+	onNATS := func(server, account string) string {
+		return "{type: nats-jetstream, metadata: {natsServerMonitoringEndpoint: '" + server + ":8222', account: " + account + ", stream: S, consumer: c}}"
+	}
+	for want, triggers := range map[string][]string{
+		"vhost: us\n":                          {onVhost("eu"), onVhost("us")},
+		"is the one monitored at staging:8222": {onNATS("prod", "$G"), onNATS("staging", "$G")},
+		"give it a user for the account B":     {onNATS("prod", "A"), onNATS("prod", "B")},
+	} {
+		out := convert(t, scaledObject("worker", "", triggers...)+authenticationFrom("host"), importer.Options{NATSURL: "nats://prod:4222"})
+		if queues := out.Autoscalers[0].Spec.Queues; len(queues) != 2 || queues[0].Broker == queues[1].Broker || !strings.Contains(out.values+out.notes, want) {
+			t.Errorf("want two brokers and %q, got %v and:\n%s%s", want, queues, out.values, out.notes)
+		}
+	}
+}
+
+// authenticationFrom takes each parameter from the key of its name in the Secret mq.
+func authenticationFrom(parameters ...string) string {
+	var refs []string
+	for _, name := range parameters {
+		refs = append(refs, fmt.Sprintf("{parameter: %s, name: mq, key: %[1]s}", name))
+	}
+	return "---\n{kind: TriggerAuthentication, metadata: {name: auth}, spec: {secretTargetRef: [" + strings.Join(refs, ", ") + "]}}\n"
+}
+
+func TestASecretsURLIsReusedOnlyIfTheExporterWouldTakeIt(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		url        string
+		parameters []string
+		supply     string
+	}{
+		{"amqp://weir:hunter2@rabbit/shop?heartbeat=5", []string{"host"}, ""},
+		{"amqp://rabbit/shop", []string{"host", "username", "password"}, ""},
+		{"amqp://weir:hunter2@rabbit/shop", []string{"host", "username", "password"}, "(amqp://HOST:5672/VHOST)"},
+		{"amqps://rabbit/shop?server_name_indication=mq", []string{"host"}, "you must supply the AMQP URL"},
+	} {
+		out := convert(t, scaledObject("worker", "", "{type: rabbitmq, metadata: {queueName: jobs}, authenticationRef: {name: auth}}")+
+			authenticationFrom(test.parameters...)+"---\n{kind: Secret, metadata: {name: mq}, stringData: {host: '"+test.url+"'}}", importer.Options{})
+		if reused := strings.Contains(out.values, "key: host\n"); reused != (test.supply == "") || !strings.Contains(out.notes, test.supply) {
+			t.Errorf("%s with %v gave:\n%s%s", test.url, test.parameters, out.values, out.notes)
+		}
+	}
+}
+
+func TestTheRegionMayComeFromAnAuthentication(t *testing.T) {
+	t.Parallel()
+	out := convert(t, scaledObject("worker", "", "{type: aws-sqs-queue, metadata: {queueURL: mail}, authenticationRef: {name: auth}}")+
+		authenticationFrom("awsRegion")+"---\n{kind: Secret, metadata: {name: mq}, stringData: {awsRegion: eu-west-1}}", importer.Options{})
+	if !strings.Contains(out.values, "url: sqs://eu-west-1/mail\n") {
+		t.Errorf("got:\n%s%s", out.values, out.notes)
+	}
+}

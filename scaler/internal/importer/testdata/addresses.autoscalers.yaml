@@ -27,7 +27,7 @@ spec:
   idleAfter: 5m0s
   maxReplicas: 100
   queues:
-  - broker: rabbit-dc36022a
+  - broker: rabbit-shop
     name: one
   - name: two
   - broker: rabbitmq-3fd5a1eb
@@ -49,7 +49,7 @@ spec:
   idleAfter: 5m0s
   maxReplicas: 100
   queues:
-  - broker: rabbit-83a2ed44
+  - broker: rabbit
     name: one
   - broker: management
     name: two

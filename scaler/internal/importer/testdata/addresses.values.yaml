@@ -14,7 +14,7 @@ brokers:
       secretKeyRef:
         key: nats-app-url
         name: weir-import
-  rabbit-83a2ed44:
+  rabbit:
     namespaces:
     - staging
     tlsCaFile:
@@ -33,13 +33,14 @@ brokers:
       secretKeyRef:
         key: url
         name: staging.rabbit
-  rabbit-dc36022a:
+  rabbit-shop:
     namespaces:
     - shop
     urlFile:
       secretKeyRef:
         key: url
         name: shop.rabbit
+    vhost: shop
   rabbitmq-3fd5a1eb:
     namespaces:
     - shop

@@ -1,6 +1,12 @@
-.PHONY: bench
+.PHONY: bench bench-exporter bench-policy
 
 bench: build ## Measure speed and cost; ROWS=, BROKERS= and SIZES= pick a part
 	@hack/tools.sh
 	@go build -o bin/ ./e2e/cmd/bench
 	@WEIR_BIN=$(CURDIR)/bin exec bin/bench -rows '$(ROWS)' -brokers '$(BROKERS)' -sizes '$(SIZES)'
+
+bench-exporter: ## Benchmark the exporter's scrape and poller at 1,000 and 10,000 queues
+	cd exporter && go test -run '^$$' -bench . ./internal/metrics ./internal/poll
+
+bench-policy: ## Compare the wait rule with a model of KEDA; TRACES=folder uses recorded traces
+	@go run ./scaler/internal/simulate/bench -traces '$(TRACES)'

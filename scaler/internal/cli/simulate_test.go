@@ -49,6 +49,9 @@ func TestSimulateRunsASpecOnATrace(t *testing.T) {
 	if err != nil || xml.Unmarshal(text, &svg) != nil || len(svg.Lines) != 7 {
 		t.Errorf("the plot has %d lines: %v", len(svg.Lines), err)
 	}
+	if _, err := simulateWith(t, object+"---\n"+object, "--shape", "burst", "--spec", "-"); err == nil || !strings.Contains(err.Error(), "2 documents") {
+		t.Errorf("two autoscalers in --spec: %v", err)
+	}
 	if _, err := simulateWith(t, "0,1\n", "-", "--spec", spec, "--plot", spec); err == nil || !strings.Contains(err.Error(), "would overwrite") {
 		t.Errorf("plotting over the spec: %v", err)
 	}

@@ -1,11 +1,13 @@
 package simulate
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	yamlstream "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
@@ -24,6 +26,9 @@ func ReadSpec(r io.Reader) (v1alpha1.QueueAutoscalerSpec, error) {
 	if len(text) > maxSpecBytes {
 		return none, errors.New("larger than 1 MiB: expected one QueueAutoscaler")
 	}
+	if n := countDocuments(text); n > 1 {
+		return none, fmt.Errorf("it has %d documents: expected one QueueAutoscaler", n)
+	}
 	if text, err = yaml.YAMLToJSONStrict(text); err != nil {
 		return none, err
 	}
@@ -35,10 +40,23 @@ func ReadSpec(r io.Reader) (v1alpha1.QueueAutoscalerSpec, error) {
 		return none, errors.New("expected a QueueAutoscaler, or its spec alone")
 	}
 	if object.Kind != "" && object.Kind != "QueueAutoscaler" {
-		return none, fmt.Errorf("the first object is a %.60s: expected a QueueAutoscaler", object.Kind)
+		return none, fmt.Errorf("the object is a %.60s: expected a QueueAutoscaler", object.Kind)
 	}
 	if object.Spec != nil {
 		text = object.Spec
 	}
 	return replay.ParseSpec(text)
+}
+
+// countDocuments counts those that are not empty, up to the first that is not YAML.
+func countDocuments(text []byte) (n int) {
+	for decoder := yamlstream.NewDecoder(bytes.NewReader(text)); ; {
+		var document any
+		if decoder.Decode(&document) != nil {
+			return n
+		}
+		if document != nil {
+			n++
+		}
+	}
 }

@@ -105,17 +105,22 @@ func delimiter(text []byte) rune {
 	return best
 }
 
-type table struct{ *csv.Reader }
+type table struct {
+	*csv.Reader
 
-func newTable(text []byte, delimiter rune) table {
+	// comment is the last one that was passed over, less its #.
+	comment row
+}
+
+func newTable(text []byte, delimiter rune) *table {
 	reader := csv.NewReader(bytes.NewReader(text))
 	reader.Comma = delimiter
 	reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = -1, true, delimiter != '\t'
-	return table{reader}
+	return &table{Reader: reader}
 }
 
 // next returns the next row that is neither blank nor a comment, less empty cells at its end.
-func (t table) next() (row, error) {
+func (t *table) next() (row, error) {
 	for {
 		cells, err := t.Read()
 		if err != nil {
@@ -127,10 +132,17 @@ func (t table) next() (row, error) {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) > 0 && (!strings.HasPrefix(cells[0], "#") || sheetError.MatchString(cells[0])) {
-			line, _ := t.FieldPos(0)
+		if len(cells) == 0 {
+			continue
+		}
+		line, _ := t.FieldPos(0)
+		if !strings.HasPrefix(cells[0], "#") || sheetError.MatchString(cells[0]) {
 			return row{line: line, cells: cells}, nil
 		}
+		if cells[0] = strings.TrimLeft(cells[0], "# "); cells[0] == "" {
+			cells = cells[1:]
+		}
+		t.comment = row{line: line, cells: cells}
 	}
 }
 

@@ -27,6 +27,11 @@ func TestReadTakesCommonExports(t *testing.T) {
 		"newest first":    "timestamp,value\n2024-03-01T09:02:00+01:00,2.5\n2024-03-01T08:01:00Z,1.5e3\n2024-03-01 08:00:00.000,12\n",
 		"other columns":   "# export\n,queue,messages,minute\n0,a,12,5\n1,a,1500,6\n2,a,2.5,7\n",
 		"times of day":    "time,count\n08:00:00,12\n08:01:00,1500\n08:02:00,2.5\n",
+		"a 12-hour clock": "time,count\n11:59:00 AM,12\n12:00:00 PM,1500\n12:01:00 PM,2.5\n",
+		"compact dates":   "time,count\n20260131235900,12\n20260201000000,1500\n20260201000100,2.5\n",
+		"# header":        "# minute,messages\n0,12\n1,1500\n2,2.5\n",
+		"# prose":         "# by the minute, all queues\n0,12\n60,1500\n120,2.5\n",
+		"like dates":      "second,messages\n20260101,12\n20260161,1500\n20260221,2.5\n",
 		"old mac newline": "second,messages\r0,12\r60,1500\r120,2.5\r",
 	} {
 		got, err := Read(strings.NewReader(text), Columns{})
@@ -70,6 +75,10 @@ func TestReadNamesTheLineAndTheCause(t *testing.T) {
 		"time,orders,mail\n0,1,2\n":              "name one with --count-column",
 		"time,messages per second\n0,1\n":        "looks like a rate",
 		"time,count\n45352.333,1\n45352.337,2\n": "day numbers",
+		"time,message_id\n0,1001\n":              "does not look like a count",
+		"time,weir_queue_arrivals_total\n0,5\n":  "looks like a running total",
+		"time,count\n23:59:00,1\n00:00:00,1\n":   `line 3: time "00:00:00" may be on another day`,
+		"time,count\n08:00,1\n":                  "a time of day such as 08:00:00",
 		"second\n0\n60\n120\n":                   "evenly spaced times and no counts",
 		"messages\n4\n9\n1\n":                    "add a column of times",
 		"\x1f\x8b\x08\x00\x00":                   "not a text file",
@@ -106,6 +115,14 @@ func TestArrivalsKeepTheMeanOfAThinWindow(t *testing.T) {
 	}
 	if last := times[len(times)-1]; math.Abs(float64(len(times))-600) > 60 || times[0] < 0 || last > 2000*60 {
 		t.Errorf("%d arrivals from %v to %v, want about 600 within 2000 minutes", len(times), times[0], last)
+	}
+}
+
+func TestAWindowTakesItsShareOfTheIntervalsThatItCuts(t *testing.T) {
+	hourly := Trace{{0, 3600, 3600}, {3600, 3600, 7200}, {7200, 3600, 1}}
+	want := Trace{{0, 600, 600}, {600, 1200, 2400}}
+	if diff := cmp.Diff(want, hourly.Window(50*time.Minute, 80*time.Minute)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -15,6 +15,10 @@ var (
 	timeName  = regexp.MustCompile(`(?i)time|date|second|minute|hour|epoch|^(ts?|at|secs?|ms)$`)
 	countName = regexp.MustCompile(`(?i)message|msg|count|arriv|request|event|job|value|sum|total|sent`)
 	rateName  = regexp.MustCompile(`(?i)(^|[^a-z])(rate|per.?(sec|min|hour)[a-z]*|[rq]ps)($|[^a-z])|/s(ec)?\b`)
+	// otherName is of a number that a message has, rather than of how many there are.
+	otherName = regexp.MustCompile(`(?i:(^|[^a-z])(id|seq|offset|duration|latency|size|bytes|ms)$)|[a-z]I[Dd]$`)
+	// counterName is of a Prometheus counter, outside any function.
+	counterName = regexp.MustCompile(`^[\w:]+_total(\{.*)?$`)
 	// units are the header words that say what a plain number of time counts.
 	units = []struct {
 		name    *regexp.Regexp
@@ -39,11 +43,13 @@ type layout struct {
 	commas bool
 	// kind is how the first row spells its time, which the rest must keep to.
 	kind timeKind
+	// previous is the time of the row before.
+	previous float64
 }
 
 // findLayout reads up to the first row of data, which it returns. The row
 // above it is the header, and any before that are titles.
-func findLayout(t table, columns Columns) (layout, row, error) {
+func findLayout(t *table, columns Columns) (layout, row, error) {
 	var header row
 	for range preambleRows {
 		r, err := t.next()
@@ -53,6 +59,9 @@ func findLayout(t table, columns Columns) (layout, row, error) {
 			return layout{}, row{}, err
 		}
 		if r.hasTime() {
+			if header.cells == nil && t.comment.namesColumns() && len(t.comment.cells) == len(r.cells) && !t.comment.isProse() {
+				header = t.comment
+			}
 			l, err := newLayout(header, r, columns)
 			l.commas = t.Comma == ','
 			return l, r, err
@@ -70,6 +79,10 @@ func findLayout(t table, columns Columns) (layout, row, error) {
 
 func (r row) namesColumns() bool {
 	return len(r.cells) > 1 && slices.ContainsFunc(r.cells, timeName.MatchString)
+}
+
+func (r row) isProse() bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Contains(cell, " ") })
 }
 
 func newLayout(header, first row, columns Columns) (layout, error) {
@@ -110,8 +123,10 @@ func newLayout(header, first row, columns Columns) (layout, error) {
 	if names == nil {
 		return l, nil
 	}
-	if l.count >= 0 && columns.Count == "" && rateName.MatchString(names[l.count]) {
-		return l, fmt.Errorf("line %d: %.60q looks like a rate, and a trace needs counts: name it with --count-column, and set --factor to the length of a row in the rate's unit", header.line, names[l.count])
+	if l.count >= 0 && columns.Count == "" {
+		if doubt := doubtAboutCounts(names[l.count]); doubt != "" {
+			return l, fmt.Errorf("line %d: %.60q %s", header.line, names[l.count], doubt)
+		}
 	}
 	for _, unit := range units {
 		if unit.name.MatchString(names[l.time]) {
@@ -119,6 +134,18 @@ func newLayout(header, first row, columns Columns) (layout, error) {
 		}
 	}
 	return l, nil
+}
+
+func doubtAboutCounts(name string) string {
+	switch {
+	case rateName.MatchString(name):
+		return "looks like a rate, and a trace needs counts: name it with --count-column, and set --factor to the length of a row in the rate's unit"
+	case counterName.MatchString(name):
+		return "looks like a running total, and a trace needs the count of each row: export its increase(), or name it with --count-column if it is that"
+	case otherName.MatchString(name):
+		return "does not look like a count of messages: pass --count-column none if each row is one message, or else name it with --count-column"
+	}
+	return ""
 }
 
 func matching(names []string, among []int, pattern *regexp.Regexp) []int {
@@ -153,14 +180,9 @@ func (l *layout) interval(r row) (Interval, error) {
 			return Interval{}, fmt.Errorf("%q %w", cells[i], errAmbiguous)
 		}
 	}
-	start, kind, err := parseTime(cells[l.time], cmp.Or(l.unit, 1))
+	start, err := l.start(cells[l.time])
 	if err != nil {
 		return Interval{}, err
-	}
-	if l.kind == "" {
-		l.kind = kind
-	} else if kind != l.kind {
-		return Interval{}, fmt.Errorf("time %.40q is %s, but the first row has %s", cells[l.time], kind, l.kind)
 	}
 	if l.count < 0 {
 		return Interval{Start: start, Messages: 1}, nil
@@ -173,6 +195,28 @@ func (l *layout) interval(r row) (Interval, error) {
 		return Interval{}, fmt.Errorf("count %.40q %w", cells[l.count], err)
 	}
 	return Interval{Start: start, Messages: messages}, nil
+}
+
+// start reads a row's time, which must be of the first row's kind.
+func (l *layout) start(text string) (float64, error) {
+	start, kind, err := parseTime(text, cmp.Or(l.unit, 1))
+	if err != nil {
+		return 0, err
+	}
+	// Only a first row can show that digits are a date: a count of seconds passes through such numbers too.
+	if date, ok := parseCompactDate(text); ok && (l.kind == compactDate || l.kind == "" && (l.unit == 0 || l.unit > 1)) {
+		start, kind = date, compactDate
+	}
+	const day, nearlyADay = 24 * 3600, 20 * 3600
+	switch {
+	case l.kind == "":
+	case kind != l.kind:
+		return 0, fmt.Errorf("time %.40q is %s, but the first row has %s", text, kind, l.kind)
+	case kind == timeOfDay && max(start, l.previous) < day && math.Abs(start-l.previous) > nearlyADay:
+		return 0, fmt.Errorf("time %.40q may be on another day than the row before: add the dates", text)
+	}
+	l.kind, l.previous = kind, start
+	return start, nil
 }
 
 // checkSense refuses a table that parses, but most likely means something else.

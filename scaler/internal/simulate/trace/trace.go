@@ -2,6 +2,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -26,15 +27,23 @@ type Interval struct {
 // Trace is intervals in order of time.
 type Trace []Interval
 
-// Window returns the intervals that start in [from, to), with times counted
-// from from. A to of zero means the end.
+// Window returns what arrived in [from, to), with times counted from from. An
+// interval that it cuts keeps its share of messages. A to of zero means the end.
 func (t Trace) Window(from, to time.Duration) Trace {
 	var window Trace
+	first, last := from.Seconds(), cmp.Or(to.Seconds(), math.Inf(1))
 	for _, in := range t {
-		if in.Start >= from.Seconds() && (to == 0 || in.Start < to.Seconds()) {
-			in.Start -= from.Seconds()
-			window = append(window, in)
+		end := in.Start + in.Length
+		if in.Start >= last || in.Start < first && end <= first {
+			continue
 		}
+		if in.Start < first || end > last {
+			start := max(in.Start, first)
+			length := min(end, last) - start
+			in = Interval{Start: start, Length: length, Messages: in.Messages * length / in.Length}
+		}
+		in.Start -= first
+		window = append(window, in)
 	}
 	return window
 }

@@ -14,14 +14,15 @@ var (
 	errNotNumber = errors.New("is not a number")
 	errAmbiguous = errors.New("could be thousands or a fraction: write it as 1500 or 1.5")
 
-	grouping     = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "")
-	spaceGrouped = regexp.MustCompile(`^\d{1,3}([ \x{a0}\x{202f}'’]\d{3})+([.,]\d+)?$`)
-	oneComma     = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
-	onePoint     = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
-	commaGrouped = regexp.MustCompile(`^\d{1,3}(,\d{3})+(\.\d+)?$`)
-	pointGrouped = regexp.MustCompile(`^\d{1,3}(\.\d{3})+(,\d+)?$`)
-	clockTime    = regexp.MustCompile(`^(\d{1,4}):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
-	dayAndMonth  = regexp.MustCompile(`^\d{1,2}[/-]\d{1,2}[/-]\d{2,4}`)
+	grouping      = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "")
+	spaceGrouped  = regexp.MustCompile(`^\d{1,3}([ \x{a0}\x{202f}'’]\d{3})+([.,]\d+)?$`)
+	oneComma      = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
+	onePoint      = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	commaGrouped  = regexp.MustCompile(`^\d{1,3}(,\d{3})+(\.\d+)?$`)
+	pointGrouped  = regexp.MustCompile(`^\d{1,3}(\.\d{3})+(,\d+)?$`)
+	clockTime     = regexp.MustCompile(`^(\d{1,4}):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
+	dayAndMonth   = regexp.MustCompile(`^\d{1,2}[/-]\d{1,2}[/-]\d{2,4}`)
+	compactDigits = regexp.MustCompile(`^20\d{6}(\d{4}(\d\d)?)?$`)
 
 	// dateLayouts leave no doubt about which number is the month.
 	dateLayouts = func() (layouts []string) {
@@ -42,6 +43,7 @@ const (
 	plainNumber timeKind = "a number"
 	timeOfDay   timeKind = "a time of day"
 	dateAndTime timeKind = "a date"
+	compactDate timeKind = "a date without separators"
 )
 
 func parseNumber(text string) (float64, error) {
@@ -70,6 +72,15 @@ func isTime(text string) bool {
 	return err == nil || errors.Is(err, errAmbiguous) || dayAndMonth.MatchString(text)
 }
 
+// parseCompactDate reads 20260131, with or without 0801 or 080100 after it.
+func parseCompactDate(text string) (seconds float64, ok bool) {
+	if !compactDigits.MatchString(text) {
+		return 0, false
+	}
+	t, err := time.Parse("20060102150405"[:len(text)], text)
+	return float64(t.Unix()), err == nil
+}
+
 // parseTime returns seconds from any origin. A plain number counts unit
 // seconds, unless its size shows it to be Unix milli-, micro- or nanoseconds.
 func parseTime(text string, unit float64) (float64, timeKind, error) {
@@ -87,6 +98,9 @@ func parseTime(text string, unit float64) (float64, timeKind, error) {
 		d, err := time.ParseDuration(parts[1] + "h" + parts[2] + "m" + parts[3] + "s")
 		return d.Seconds(), timeOfDay, err
 	}
+	if t, err := time.Parse("3:04:05 PM", text); err == nil {
+		return t.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)).Seconds(), timeOfDay, nil
+	}
 	for _, layout := range dateLayouts {
 		if t, err := time.Parse(layout, text); err == nil {
 			return float64(t.UnixMicro()) / 1e6, dateAndTime, nil
@@ -95,5 +109,5 @@ func parseTime(text string, unit float64) (float64, timeKind, error) {
 	if dayAndMonth.MatchString(text) {
 		return 0, "", fmt.Errorf("time %.40q may have the day or the month first: write dates as 2026-01-31 08:00:00", text)
 	}
-	return 0, "", fmt.Errorf("time %.40q is not seconds, Unix time or a date such as 2026-01-31 08:00:00", text)
+	return 0, "", fmt.Errorf("time %.40q is not seconds, Unix time, a time of day such as 08:00:00 or a date such as 2026-01-31 08:00:00", text)
 }

@@ -6,14 +6,11 @@ FUZZ_TARGETS := \
 	shared/settings:FuzzVariables \
 	exporter/internal/config:FuzzURL \
 	exporter/internal/config:FuzzPassword \
-	exporter/internal/source:FuzzPattern
+	exporter/internal/source:FuzzPattern \
+	scaler/internal/simulate/trace:FuzzRead
 
 .PHONY: fuzz
-fuzz: ## Fuzz the URL, glob and variable parsers, each for FUZZTIME
+fuzz: ## Fuzz the URL, glob, variable and trace parsers, each for FUZZTIME
 	@set -e; for target in $(FUZZ_TARGETS); do \
 		(cd $${target%:*} && go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s .); \
 	done
-
-.PHONY: bench-exporter
-bench-exporter: ## Benchmark the exporter's scrape and poller at 1,000 and 10,000 queues
-	cd exporter && go test -run '^$$' -bench . ./internal/metrics ./internal/poll

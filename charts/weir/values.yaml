@@ -21,7 +21,8 @@ queues: {}
 brokers: {}
 
 # Namespaces that the scaler serves, with a Role in each. The default is the
-# release's own. ["*"] serves the whole cluster through a ClusterRole.
+# release's own, and a list replaces it. ["*"] serves the whole cluster through
+# a ClusterRole.
 namespaces: []
 
 # Pods to run. One leads; the others are warm standbys.
@@ -80,7 +81,8 @@ scaler:
   # A label selector. Only matching QueueAutoscalers and Idlers are served, so
   # that two releases can share a namespace.
   selector: ""
-  # The Prometheus that answers `signals` and `idleWhen`.
+  # The Prometheus that answers `signals` and `idleWhen`. Give a URL that holds
+  # a password as {secretKeyRef: {name: …, key: …}}.
   prometheusUrl: ""
   # Serve the read-only status page beside the scaler's metrics.
   statusPage: true

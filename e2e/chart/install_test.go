@@ -24,6 +24,8 @@ queues:
     tlsCaFile: {configMapKeyRef: {name: trust, key: ca.crt}}
     target: deployment/order-worker
     maxReplicas: 50
+  mail: {url: "nats://nats?stream=MAIL&consumer=a", target: elsewhere/deployment/mailer, maxReplicas: 5}
+scaler: {prometheusUrl: "http://weir:in-plain-sight@prometheus"}
 webConfig: {secretName: web}
 commonLabels: {team: queues}
 service: {scrapeAnnotations: true}
@@ -52,7 +54,9 @@ func TestInstallsInARestrictedNamespace(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v: %s", err, notes)
 	}
-	for _, want := range []string{"kubectl -n home rollout status deployment/weir", "can read orders.password"} {
+	for _, want := range []string{
+		"kubectl -n home rollout status deployment/weir", "can read orders.password, scaler.prometheusUrl.", "the targets in: elsewhere.",
+	} {
 		if !strings.Contains(string(notes), want) {
 			t.Errorf("the notes lack %q:\n%s", want, notes)
 		}

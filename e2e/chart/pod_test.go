@@ -91,6 +91,14 @@ func TestServiceAccountCarriesCloudIdentity(t *testing.T) {
 	}
 }
 
+func TestAUsersAnnotationCannotGiveTheScalerCloudIdentity(t *testing.T) {
+	t.Parallel()
+	const key = "eks.amazonaws.com/skip-containers"
+	if got := podOf(t, render(t, "podAnnotations: {"+key+": istio-proxy}")).Annotations[key]; got != "scaler,istio-proxy" {
+		t.Errorf("the webhook skips %q", got)
+	}
+}
+
 func TestCRDsShipWithTheChart(t *testing.T) {
 	t.Parallel()
 	var names []string

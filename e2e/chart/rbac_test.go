@@ -45,9 +45,8 @@ func TestRightsAreTheLeast(t *testing.T) {
 	want := []string{
 		"create configmaps", "create events", "create leases",
 		"patch cronjobs", "patch events", "patch idlers", "patch idlers/status", "patch pods", "patch queueautoscalers/status",
-		"update configmaps=weir-state", "update deployments/scale", "update idlers", "update idlers/status",
-		"update leases=weir", "update queueautoscalers/status", "update replicasets/scale", "update rollouts/scale",
-		"update statefulsets/scale",
+		"update configmaps=weir-state", "update deployments/scale", "update leases=weir", "update replicasets/scale",
+		"update rollouts/scale", "update statefulsets/scale",
 	}
 	if diff := cmp.Diff(want, writes(rules)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

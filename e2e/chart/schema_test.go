@@ -18,6 +18,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		"queues: {a: {url: u, target: deployment/a}}":                     "maxReplicas",
 		"queues: {a: {url: u, minReplicas: -1}}":                          "minReplicas",
 		"queues: {a: {url: u, maxReplicas: 1.5}}":                         "maxReplicas",
+		"queues: {a: {url: u, namespaces: []}}":                           "namespaces",
 		"queues: {a: {url: u, discover: '*'}}":                            "discover",
 		"queues: {a: {url: u, busyProbe: {path: /busy}}}":                 "port",
 		"queues: {a: {url: {secretKeyRef: {name: n1}}}}":                  "key",

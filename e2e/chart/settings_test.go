@@ -105,6 +105,7 @@ queues:
     pausedReplicas: 0
     dryRun: false
     idleAfter: null
+    fallback: {replicas: 1, after: null}
 exporter:
   env: [{name: BIG, value: 10000000}]
 `, "--set", "queues.a.username=9007199254740993"))
@@ -117,7 +118,7 @@ exporter:
 	for suffix, value := range map[string]string{
 		"URL": "u", "USERNAME": "9007199254740993", "PASSWORD": "123456789012345", "NAMESPACES": "shop,mail",
 		"TARGET": "deployment/a", "MIN_REPLICAS": "0", "MAX_REPLICAS": "2000000000", "SECONDS_TO_PROCESS_ONE_JOB": "0.25",
-		"MAX_DISRUPTION": "10%", "PAUSED_REPLICAS": "0", "DRY_RUN": "false",
+		"MAX_DISRUPTION": "10%", "PAUSED_REPLICAS": "0", "DRY_RUN": "false", "FALLBACK_REPLICAS": "1",
 	} {
 		want["WEIR_QUEUE_A_"+suffix] = value
 	}

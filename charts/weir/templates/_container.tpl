@@ -34,7 +34,7 @@ env:
   {{- if $value }}{{ include "weir.variable" (list $name $value) | nindent 2 }}{{ end }}
   {{- end }}
   {{- range $name, $value := .variables }}
-  {{- include "weir.variable" (list $name $value) | nindent 2 }}
+  {{- if not (kindIs "invalid" $value) }}{{ include "weir.variable" (list $name $value) | nindent 2 }}{{ end }}
   {{- end }}
   {{- range $own.env }}
   - name: {{ quote .name }}

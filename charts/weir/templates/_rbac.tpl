@@ -5,11 +5,11 @@
   verbs: [get, list, watch]
 - apiGroups: [weir.dev]
   resources: [queueautoscalers/status, idlers/status]
-  verbs: [update, patch]
+  verbs: [patch]
 # An Idler's finalizer wakes its workloads before the Idler goes.
 - apiGroups: [weir.dev]
   resources: [idlers]
-  verbs: [update, patch]
+  verbs: [patch]
 - apiGroups: [apps]
   resources: [deployments, statefulsets, replicasets]
   verbs: [get, list, watch]

@@ -21,9 +21,11 @@
 {{- with $scaler.prometheusUrl }}{{ $_ := set $settings.scaler "WEIR_PROMETHEUS_URL" . }}{{ end -}}
 
 {{- $annotations := dict "kubectl.kubernetes.io/default-container" ($scaler.enabled | ternary "scaler" "exporter") -}}
+{{- $annotations = mergeOverwrite $annotations (.Values.podAnnotations | default dict) -}}
 {{- if $scaler.enabled -}}
   {{- /* Keeps the EKS webhook from giving the scaler the pod's AWS identity. */ -}}
-  {{- $_ := set $annotations "eks.amazonaws.com/skip-containers" "scaler" -}}
+  {{- $skip := "eks.amazonaws.com/skip-containers" -}}
+  {{- $_ := set $annotations $skip (get $annotations $skip | splitList "," | concat (list "scaler") | compact | uniq | join ",") -}}
 {{- end -}}
 
 apiVersion: apps/v1
@@ -44,7 +46,7 @@ spec:
       labels:
         {{- include "weir.labels" (list . .Values.podLabels) | nindent 8 }}
       annotations:
-        {{- mergeOverwrite $annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+        {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "weir.serviceAccountName" . | quote }}
       automountServiceAccountToken: false

@@ -41,6 +41,7 @@ func TestRelease(t *testing.T) {
 			"an Idler sleeps and wakes":           r.idlerSleepsAndWakes,
 			"a changed password needs no restart": r.passwordRotates,
 			"the status page is served":           r.statusPageIsServed,
+			"explain reaches the leader":          r.explainReachesTheLeader,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -168,6 +169,23 @@ func (r *release) statusPageIsServed(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// explainReachesTheLeader asks in each pod, so in the standby too, and through the API server.
+func (r *release) explainReachesTheLeader(t *testing.T) {
+	explains := func(tool string, args ...string) func() error {
+		return func() error {
+			text, err := r.run(t.Context(), tool, "", args...)
+			if err == nil && !strings.Contains(text, "/ 1000 a worker") {
+				err = fmt.Errorf("it lacks the arithmetic:\n%s", text)
+			}
+			return err
+		}
+	}
+	for _, pod := range r.weirPods(t) {
+		lab.Eventually(t, "explain in "+pod, explains("kubectl", "exec", pod, "-c", "scaler", "--", "weir-scaler", "explain", "steady"))
+	}
+	lab.Eventually(t, "explain from outside", explains(inRepository(t, "bin/e2e/weir-scaler"), "explain", "steady", "--scaler", r.Namespace))
 }
 
 // leader returns the pod that holds the Lease, if any does.

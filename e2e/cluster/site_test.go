@@ -71,7 +71,7 @@ func newSite(tb testing.TB) *site {
 	return s
 }
 
-// run runs helm or kubectl in the site's namespace.
+// run runs helm, kubectl or weir-scaler in the site's namespace.
 func (s *site) run(ctx context.Context, tool, stdin string, args ...string) (string, error) {
 	path, err := lab.FindTool(tool)
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weirscale/weir/internal/lab"
@@ -59,7 +60,10 @@ var (
 	everyFleetRow = []string{rowReady, rowIdle, rowWake, rowBurst, rowBusy}
 
 	brokerKinds = []brokerKind{
-		{id: "nats", title: "NATS", start: startNATS, rows: everyFleetRow, mostQueues: largestFleet, wakeTarget: 200 * time.Millisecond, waitRule: true},
+		{
+			id: "nats", title: "NATS", start: startNATS, rows: append(slices.Clone(everyFleetRow), rowHandover),
+			mostQueues: largestFleet, wakeTarget: 200 * time.Millisecond, waitRule: true,
+		},
 		{
 			id: "nats-instant", title: "NATS, instant wake-up", start: startNATS, env: []string{brokerPrefix + "INSTANT_WAKE=on"},
 			rows: []string{rowIdle, rowWake}, mostQueues: largestFleet, wakeTarget: 40 * time.Millisecond,

@@ -89,10 +89,9 @@ func (f *fleet) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if f.pair, err = rig.StartPair(f.binaries, rig.ScalerEnv(f.cluster, f.namespace), f.server.env, f.kind.env); err != nil {
+	if err := f.startPair(); err != nil {
 		return err
 	}
-	f.stops = append(f.stops, f.pair.Stop)
 
 	began := time.Now()
 	created := make([]time.Time, f.size)
@@ -110,6 +109,15 @@ func (f *fleet) start(ctx context.Context) (err error) {
 		f.readyAfter, f.allReady = append(f.readyAfter, ready.Sub(created[i])), max(f.allReady, ready.Sub(began))
 	}
 	return nil
+}
+
+// startPair starts another pair, which becomes the fleet's.
+func (f *fleet) startPair() error {
+	pair, err := rig.StartPair(f.binaries, rig.ScalerEnv(f.cluster, f.namespace), f.server.env, f.kind.env)
+	if err == nil {
+		f.pair, f.stops = pair, append(f.stops, pair.Stop)
+	}
+	return err
 }
 
 func (f *fleet) connect(ctx context.Context) (err error) {

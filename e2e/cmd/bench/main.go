@@ -25,6 +25,7 @@ const (
 	rowWake     = "wake"
 	rowBurst    = "burst"
 	rowBusy     = "busy"
+	rowHandover = "handover"
 	rowExporter = "exporter"
 )
 
@@ -69,7 +70,7 @@ func main() {
 		sizes = append(sizes, strconv.Itoa(size))
 	}
 	b := &bench{
-		rows:    newChoice("rows", rowReady, rowIdle, rowWake, rowBurst, rowBusy, rowExporter),
+		rows:    newChoice("rows", rowReady, rowIdle, rowWake, rowBurst, rowBusy, rowHandover, rowExporter),
 		brokers: newChoice("brokers", brokers...),
 		sizes:   newChoice("sizes", sizes...),
 	}
@@ -131,7 +132,7 @@ func (b *bench) rowsFor(kind brokerKind, size int) []string {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(kind.rows), func(row string) bool {
-		return !b.rows.has(row) || size < largestFleet && (row == rowBusy || row == rowReady)
+		return !b.rows.has(row) || size < largestFleet && (row == rowBusy || row == rowReady) || row == rowHandover && size != handoverFleet
 	})
 }
 
@@ -156,6 +157,7 @@ func (b *bench) measureFleet(ctx context.Context, kind brokerKind, size int, row
 	}
 	measures := map[string]func(context.Context) error{
 		rowReady: f.measureReady, rowIdle: f.measureIdle, rowWake: f.measureWake, rowBurst: f.measureBurst, rowBusy: f.measureBusy,
+		rowHandover: f.measureHandover,
 	}
 	for _, row := range rows {
 		log.Printf("  %s", row)

@@ -29,10 +29,7 @@ var cluster = lab.Share(func() (*kubelab.Cluster, error) { return kubelab.Start(
 func TestMain(m *testing.M) { lab.Main(m, cluster) }
 
 // Objects of other projects are only parsed, since their CRDs are not at hand.
-var foreignGroups = []string{
-	"argoproj.io", "helm.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io", "monitoring.coreos.com",
-	"keda.sh", "k8s.practo.dev", "idling.openshift.io",
-}
+var foreignGroups = []string{"argoproj.io", "helm.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io", "monitoring.coreos.com", "keda.sh"}
 
 // A part of a spec is tried inside each of these, and must fit one.
 var skeletons = []string{

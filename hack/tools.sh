@@ -111,7 +111,9 @@ install() {
     ;;
   helm) server helm helm kubernetes-helm=4.2.0 ;;
   golangci-lint)
-    have_version golangci-lint "$golangci_lint_version" ||
+    # conda-forge's build does not print its version.
+    compgen -G "$tools/golangci-lint/conda-meta/golangci-lint-$golangci_lint_version-*" >/dev/null ||
+      have_version golangci-lint "$golangci_lint_version" ||
       from_conda golangci-lint "golangci-lint=$golangci_lint_version" ||
       from_go "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint_version"
     ;;

@@ -111,8 +111,12 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer heartbeat.Stop()
 	for lines := json.NewEncoder(w); ; {
 		_ = control.SetWriteDeadline(time.Now().Add(silenceLimit))
-		if lines.Encode(h.nextFrame(s)) != nil || control.Flush() != nil {
+		next := h.nextFrame(s)
+		if lines.Encode(next) != nil || control.Flush() != nil {
 			return
+		}
+		if n := len(next.Readings); n > 0 && n < readingsPerFrame {
+			time.Sleep(frameGap)
 		}
 		select {
 		case <-s.wake:

@@ -23,6 +23,9 @@ const (
 	heartbeatEvery = time.Second
 	// silenceLimit is how long either side waits for the other before it hangs up.
 	silenceLimit = 5 * time.Second
+	// frameGap gathers the changes that follow a frame into the next one. A lone
+	// change is sent at once, and a round of polls does not wake the scaler for each queue.
+	frameGap = 10 * time.Millisecond
 
 	maxLineBytes     = 16 << 20
 	maxWants         = 20_000

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -18,16 +19,22 @@ type Loop struct {
 	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	name    string
 	options controller.TypedOptions[types.NamespacedName]
+
+	mu     sync.Mutex
+	alarms map[types.NamespacedName]*time.Timer
 }
 
 // Step works on one key, which no other worker has meanwhile. It returns when
-// to come back unprompted, or zero for never.
+// to come back unprompted, or zero for never. That replaces any earlier answer.
 type Step func(ctx context.Context, key types.NamespacedName) time.Duration
 
 // NewLoop returns a Loop that runs step on up to workers keys at once.
 func NewLoop(name string, workers int, step Step, log *slog.Logger) *Loop {
 	type queue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	loop := &Loop{name: name, queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]())}
+	loop := &Loop{
+		name: name, alarms: map[types.NamespacedName]*time.Timer{},
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]()),
+	}
 	logger := logr.FromSlogHandler(log.Handler()).V(4)
 	loop.options = controller.TypedOptions[types.NamespacedName]{
 		MaxConcurrentReconciles: workers,
@@ -35,10 +42,27 @@ func NewLoop(name string, workers int, step Step, log *slog.Logger) *Loop {
 		LogConstructor:          func(*types.NamespacedName) logr.Logger { return logger },
 		NewQueue:                func(string, workqueue.TypedRateLimiter[types.NamespacedName]) queue { return loop.queue },
 		Reconciler: reconcile.TypedFunc[types.NamespacedName](func(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
-			return reconcile.Result{RequeueAfter: onBeat(step(ctx, key), time.Now())}, nil
+			loop.setAlarm(key, onBeat(step(ctx, key), time.Now()))
+			return reconcile.Result{}, nil
 		}),
 	}
 	return loop
+}
+
+// setAlarm stands in for RequeueAfter, which keeps the earliest time that it was
+// ever given. A key that is prompted often would then take twice the steps.
+func (l *Loop) setAlarm(key types.NamespacedName, wait time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch alarm := l.alarms[key]; {
+	case wait > 0 && alarm != nil:
+		alarm.Reset(wait)
+	case wait > 0:
+		l.alarms[key] = time.AfterFunc(wait, func() { l.Add(key) })
+	case alarm != nil:
+		alarm.Stop()
+		delete(l.alarms, key)
+	}
 }
 
 // beat is the grid on which long waits end. Waking the process costs more than a

@@ -1,9 +1,38 @@
 package kube
 
 import (
+	"context"
+	"log/slog"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
+
+func TestEachStepReplacesTheWaitOfTheOneBefore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, key := time.Now(), types.NamespacedName{Name: "orders"}
+		var steps []time.Duration
+		waits := []time.Duration{5 * time.Second, 5 * time.Second, 5 * time.Second, 0, 0, 0}
+		loop := NewLoop("test", 1, func(context.Context, types.NamespacedName) time.Duration {
+			steps = append(steps, time.Since(began))
+			return waits[len(steps)-1]
+		}, slog.New(slog.DiscardHandler))
+		for _, prompt := range []time.Duration{0, 4 * time.Second, 10 * time.Second} {
+			time.AfterFunc(prompt, func() { loop.Add(key) })
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := loop.Run(ctx); err != nil {
+			t.Fatal(err)
+		}
+		if want := []time.Duration{0, 4 * time.Second, 9 * time.Second, 10 * time.Second}; !slices.Equal(steps, want) {
+			t.Errorf("the steps came at %v, want %v", steps, want)
+		}
+	})
+}
 
 func TestLongWaitsEndTogetherAndNeverEarly(t *testing.T) {
 	now := time.Unix(1000, int64(30*time.Millisecond))

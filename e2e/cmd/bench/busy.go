@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	busyWindow = 20 * time.Second
+	busyWindow = time.Minute
 	// settleLimit ends the wait for quiet, so that writes that never stop are counted.
 	settleLimit = 40 * time.Second
 	// learningTime is how long the wait rule gets to measure a queue and judge

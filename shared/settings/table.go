@@ -121,6 +121,11 @@ type Entry struct {
 
 const fileSuffix = "_FILE"
 
+// IgnoredAMQPParameters are those that a URL shared with workers may carry.
+func IgnoredAMQPParameters() []string {
+	return []string{"heartbeat", "connection_timeout", "channel_max", "frame_max"}
+}
+
 // Table returns every suffix that either program knows.
 func Table() []Entry {
 	var table []Entry

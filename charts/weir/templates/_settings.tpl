@@ -54,8 +54,7 @@ references that are mounted rather than passed.
     {{- end -}}
     {{- range $key, $value := $settings -}}
       {{- $variable := printf "WEIR_%s_%s_%s" $prefix (replace "-" "_" $name) (snakecase $key) | upper -}}
-      {{- if kindIs "invalid" $value -}}
-      {{- else if has $key (list "fallback" "busyProbe") -}}
+      {{- if has $key (list "fallback" "busyProbe") -}}
         {{- range $field, $inner := $value -}}
           {{- $_ := set $out.scaler (printf "%s_%s" $variable (upper $field)) $inner -}}
         {{- end -}}

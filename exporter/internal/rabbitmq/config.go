@@ -38,8 +38,7 @@ type connector struct {
 	managementLogin source.Login
 }
 
-// parameters has, after the first, those that a URL shared with workers may carry. They are ignored.
-var parameters = []string{"queue", "heartbeat", "connection_timeout", "channel_max", "frame_max"}
+var parameters = append([]string{"queue"}, settings.IgnoredAMQPParameters()...)
 
 func configure(group *settings.Group, text string) source.Target {
 	url, err := source.ParseURL(text, parameters...)

@@ -24,11 +24,11 @@ const (
 	concurrentProbes = 32
 	maxAnswerBytes   = 4 << 10
 
-	// HoldHeader asks a pod that answers "not busy" to start no job for so many
+	// holdHeader asks a pod that answers "not busy" to start no job for so many
 	// seconds. Kubernetes takes a moment to deliver SIGTERM, and only the worker
 	// can keep a job from starting in it. The hold ends by itself, so a
 	// scale-down that fails leaves nothing to undo.
-	HoldHeader  = "Weir-Hold"
+	holdHeader  = "Weir-Hold"
 	holdSeconds = "10"
 )
 
@@ -89,7 +89,7 @@ func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod, hold bo
 		return false, false
 	}
 	if hold {
-		request.Header.Set(HoldHeader, holdSeconds)
+		request.Header.Set(holdHeader, holdSeconds)
 	}
 	response, err := probeClient.Do(request)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"path"
 	"strings"
+
+	"github.com/weirscale/weir/shared/settings"
 )
 
 const kedaRabbitQueueLength = 20
@@ -142,7 +144,7 @@ func (t *trigger) rabbitBroker(host, vhost setting, protocol, name string, other
 // exporterTakes reports whether a URL's query has only what the exporter passes over.
 func exporterTakes(query string) bool {
 	given, err := url.ParseQuery(query)
-	for _, ignored := range []string{"heartbeat", "connection_timeout", "channel_max", "frame_max"} {
+	for _, ignored := range settings.IgnoredAMQPParameters() {
 		given.Del(ignored)
 	}
 	return err == nil && len(given) == 0

@@ -91,7 +91,7 @@ func (r *Result) assemble(converted []*conversion) {
 	queueNames, brokerNames, refs := assignNames(queueHints), assignNames(brokerHints), newReferences(all)
 
 	r.values.Queues, r.values.Brokers = map[string]entry{}, map[string]entry{}
-	var namespaces, natsServers, natsBrokers []string
+	var namespaces []string
 	for _, c := range converted {
 		for _, q := range c.queues {
 			id := q.entry()
@@ -101,9 +101,6 @@ func (r *Result) assemble(converted []*conversion) {
 			}
 			if entries[name] == nil {
 				entries[name] = newEntry(q, distinct(users[id]), refs)
-				if q.server != "" {
-					natsServers, natsBrokers = append(natsServers, q.server), append(natsBrokers, name+" is the one"+q.server)
-				}
 			}
 			c.result.Spec.Queues = append(c.result.Spec.Queues, ref)
 		}
@@ -115,9 +112,7 @@ func (r *Result) assemble(converted []*conversion) {
 	for _, name := range slices.Sorted(maps.Keys(awsKeys)) {
 		r.values.Exporter.Env = append(r.values.Exporter.Env, variable{name, refs.to(awsKeys[name])})
 	}
-	if len(distinct(natsServers)) > 1 {
-		r.advise("--nats-url gave one address to several NATS servers, so correct the url of each broker: " + strings.Join(distinct(natsBrokers), "; "))
-	}
+	r.checkNATSServers(converted, brokerNames)
 	namespaces = distinct(namespaces)
 	if r.values.Namespaces = slices.DeleteFunc(slices.Clone(namespaces), func(name string) bool { return name == "" }); len(namespaces) > 1 && namespaces[0] == "" {
 		r.advise("some objects name no namespace, so namespaces may lack theirs; give it with --namespace")
@@ -174,6 +169,20 @@ func (r *Result) pickPrometheus(c *conversion) {
 	chosen := &r.values.Scaler.PrometheusURL
 	if *chosen = cmp.Or(*chosen, c.prometheusURL); c.prometheusURL != "" && c.prometheusURL != *chosen {
 		r.Notes = append(r.Notes, Note{c.source.String(), "its Prometheus is left out; a release asks one, which is " + *chosen})
+	}
+}
+
+func (r *Result) checkNATSServers(converted []*conversion, brokerNames map[string]string) {
+	var servers, brokers []string
+	for _, c := range converted {
+		for _, q := range c.queues {
+			if q.server != "" {
+				servers, brokers = append(servers, q.server), append(brokers, brokerNames[q.entry()]+" is the one"+q.server)
+			}
+		}
+	}
+	if len(distinct(servers)) > 1 {
+		r.advise("--nats-url gave one address to several NATS servers, so correct the url of each broker: " + strings.Join(distinct(brokers), "; "))
 	}
 }
 

@@ -204,8 +204,10 @@ func (l *layout) start(text string) (float64, error) {
 		return 0, err
 	}
 	// Only a first row can show that digits are a date: a count of seconds passes through such numbers too.
-	if date, ok := parseCompactDate(text); ok && (l.kind == compactDate || l.kind == "" && (l.unit == 0 || l.unit > 1)) {
-		start, kind = date, compactDate
+	if l.kind == compactDate || l.kind == "" && (l.unit == 0 || l.unit > 1) {
+		if date, ok := parseCompactDate(text); ok {
+			start, kind = date, compactDate
+		}
 	}
 	const day, nearlyADay = 24 * 3600, 20 * 3600
 	switch {

@@ -10,12 +10,18 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 )
 
+// writeAllowance is longer than the time from announcing a change to making it.
+// Such a change is stored as that much later, or a new leader's window would end
+// early. Restore brings it back to the new leader's start.
+const writeAllowance = 30 * time.Second
+
 // Record returns what must survive a restart.
 func (h History) Record(p Policy, now time.Time) v1alpha1.Record {
 	var record v1alpha1.Record
 	recent := h.changes
-	if !h.announced.at.IsZero() {
-		recent = recent.with(h.announced)
+	if pending := h.announced; !pending.at.IsZero() {
+		pending.at = pending.at.Add(writeAllowance)
+		recent = recent.with(pending)
 	}
 	if at := later(h.lastScale, h.announced.at); !at.IsZero() {
 		record.LastScaleTime = wholeSecond(at)

@@ -66,7 +66,9 @@ func TestEnvironmentBeatsAnObjectHoweverTheKindIsSpelled(t *testing.T) {
 	r.Backlog("orders", 50)
 	r.Backlog("mail", 3)
 	r.Autoscaler("orders")
-	scaler := r.StartScaler("WEIR_QUEUE_MAIL_TARGET=deploy/orders", "WEIR_QUEUE_MAIL_MAX_REPLICAS=9", "WEIR_QUEUE_MAIL_TARGET_MESSAGES_PER_WORKER=1")
+	// A warm-up needs no reading, so it could be a write of its own before the first one.
+	scaler := r.StartScaler("WEIR_QUEUE_MAIL_TARGET=deploy/orders", "WEIR_QUEUE_MAIL_MAX_REPLICAS=9",
+		"WEIR_QUEUE_MAIL_TARGET_MESSAGES_PER_WORKER=1", "WEIR_QUEUE_MAIL_WARM_UP=0")
 	r.AwaitCondition("orders", ready, autoscaler.ReasonTargetOwned, "mail from the environment")
 	r.AwaitReplicas("orders", 3)
 	if writes := scaler.Requests("PUT", "/scale"); len(writes) != 1 {

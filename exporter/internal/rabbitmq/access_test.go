@@ -89,6 +89,23 @@ func TestEverySpellingOfTheDefaultVhost(t *testing.T) {
 	}
 }
 
+func TestTheVhostVariableIsTakenAsWritten(t *testing.T) {
+	t.Parallel()
+	inURL := newVhost(t, rabbit.Get(t))
+	named := &vhost{Server: inURL.Server, t: t, name: inURL.name + "/eu west%2F?#é"}
+	lab.Require(t, named.AddVhost(named.name))
+	named.channel = named.open("producer")
+	lab.Require(t, named.channel.Confirm(false))
+	for v, count := range map[*vhost]int{inURL: 1, named: 3} {
+		v.declare("jobs", "classic")
+		v.publish("jobs", count)
+	}
+	variable := "WEIR_BROKER_MAIN_VHOST=" + named.name
+	inURL.export(variable).AwaitBacklog("main/jobs", 3, 0)
+	inURL.export(variable, "WEIR_BROKER_MAIN_MANAGEMENT_URL=off").
+		Await("main/jobs", "3 ready, read by AMQP alone", func(r reading.Reading) bool { return r.Ready.Or(0) == 3 })
+}
+
 func TestAManagementAPIBelowAPathPrefix(t *testing.T) {
 	t.Parallel()
 	v := newVhost(t, rabbit.Get(t))

@@ -10,10 +10,14 @@ LDFLAGS = -s -w -X github.com/weirscale/weir/shared/buildinfo.Version=$(VERSION)
 
 export WEIR_TOOLS ?= $(CURDIR)/.tools
 # Everything is compiled in one of two ways, plain or with the race detector,
-# so that all targets share the build cache.
+# so that all targets share the build cache. The linker would drop the DWARF data.
+SHARED_FLAGS := -trimpath -gcflags=all=-dwarf=false
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
-RACE_TEST = CGO_ENABLED=1 go test -race -vet=off -timeout 20m $(TESTFLAGS)
+export GOFLAGS := $(filter-out $(SHARED_FLAGS),$(shell go env GOFLAGS)) $(SHARED_FLAGS)
+# Kubernetes is a third of what tests compile, and compiles faster without inlining.
+# The flag goes in GOFLAGS so that the programs that tests build get it too.
+RACE_FLAGS = $(GOFLAGS) '-gcflags=k8s.io/...=-dwarf=false -l'
+RACE_TEST = CGO_ENABLED=1 GOFLAGS="$(RACE_FLAGS)" go test -race -vet=off -timeout 20m $(TESTFLAGS)
 # For tools whose version matters, the pinned one comes before any on PATH.
 PINNED = PATH="$(WEIR_TOOLS)/bin:$(WEIR_TOOLS)/golangci-lint/bin:$$PATH"
 

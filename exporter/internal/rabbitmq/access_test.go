@@ -92,10 +92,9 @@ func TestEverySpellingOfTheDefaultVhost(t *testing.T) {
 func TestTheVhostVariableIsTakenAsWritten(t *testing.T) {
 	t.Parallel()
 	inURL := newVhost(t, rabbit.Get(t))
-	named := &vhost{Server: inURL.Server, t: t, name: inURL.name + "/eu west%2F?#é"}
-	lab.Require(t, named.AddVhost(named.name))
-	named.channel = named.open("producer")
-	lab.Require(t, named.channel.Confirm(false))
+	name := inURL.name + "/eu west%2F?#é"
+	lab.Require(t, inURL.AddVhost(name))
+	named := connectTo(t, inURL.Server, name)
 	for v, count := range map[*vhost]int{inURL: 1, named: 3} {
 		v.declare("jobs", "classic")
 		v.publish("jobs", count)

@@ -215,9 +215,7 @@ func TestQueuesThatLoseTheirNodesAreNeverEmpty(t *testing.T) {
 	const name = "shop"
 	home, watched := cluster.Nodes[1], cluster.Nodes[0]
 	lab.Require(t, home.AddVhost(name))
-	v := &vhost{Server: home, t: t, name: name}
-	v.channel = v.open("producer")
-	lab.Require(t, v.channel.Confirm(false))
+	v := connectTo(t, home, name)
 	exporter := (&vhost{Server: watched, t: t, name: name}).export()
 	for _, kind := range kinds {
 		v.declare(kind, kind)

@@ -37,7 +37,13 @@ type vhost struct {
 
 func newVhost(t testing.TB, server *rabbitlab.Server) *vhost {
 	t.Helper()
-	v := &vhost{Server: server, t: t, name: server.NewVhost(t)}
+	return connectTo(t, server, server.NewVhost(t))
+}
+
+// connectTo opens a producer on a virtual host that exists.
+func connectTo(t testing.TB, server *rabbitlab.Server, name string) *vhost {
+	t.Helper()
+	v := &vhost{Server: server, t: t, name: name}
 	v.channel = v.open("producer")
 	lab.Require(t, v.channel.Confirm(false))
 	return v

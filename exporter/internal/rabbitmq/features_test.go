@@ -240,9 +240,7 @@ func TestQueuesThatLoseTheirNodesAreNeverEmpty(t *testing.T) {
 
 	home.Kill()
 	await("main/classic", "unavailable with its node", unavailable)
-	v.Server = watched
-	v.channel = v.open("producer")
-	lab.Require(t, v.channel.Confirm(false))
+	v = connectTo(t, watched, name)
 	v.publish("quorum", 1)
 	await("main/quorum", "read from its new leader", func(r reading.Reading) bool { return r.Ready.Or(0) > 100 })
 

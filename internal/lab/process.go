@@ -157,9 +157,16 @@ func (p *Process) Stop() {
 	}
 }
 
-// Kill ends the process and its group at once, as a crash would.
+// Kill ends the process, its group and its descendants at once, as the end of a container would.
 func (p *Process) Kill() {
 	r := p.latest()
+	// A child may have left the group, as an RQ worker's does. Only a live parent leads to it.
+	r.signal(syscall.SIGSTOP)
+	if !r.over() {
+		for _, pid := range descendants(r.pid) {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // fails only if it has just ended
+		}
+	}
 	r.signal(syscall.SIGKILL)
 	<-r.done
 }

@@ -66,7 +66,7 @@ from_conda() {
 }
 
 # from_debian PREFIX PACKAGE... unpacks the distribution's packages, which needs no root.
-# With $suite they come from that release of Debian instead.
+# With $suite they come from that release of Debian instead. With $needed, a pattern, so do the dependencies that match it.
 from_debian() (
   command -v apt-get >/dev/null || exit
   prefix=${tools:?}/$1
@@ -78,9 +78,15 @@ from_debian() (
   apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
   if [[ ${suite:-} ]]; then
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main" >"$work/sources.list"
-    apt+=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-)
+    apt+=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o Dir::State::status=/dev/null)
   fi
-  cd "$work" && "${apt[@]}" update && "${apt[@]}" download "$@" || exit
+  cd "$work" && "${apt[@]}" update || exit
+  packages=("$@")
+  if [[ ${needed:-} ]]; then
+    mapfile -t packages < <("${apt[@]}" install --simulate --no-install-recommends "$@" |
+      awk -v needed="$needed" '$1 == "Inst" && $2 ~ needed {print $2}')
+  fi
+  "${apt[@]}" download "${packages[@]}" || exit
   for package in *.deb; do dpkg-deb --extract "$package" root || exit; done
   rm -rf "$prefix" && mv root/usr "$prefix"
 )
@@ -136,7 +142,20 @@ install() {
     mkdir -p "$tools/oldest"
     [[ -d $tools/oldest/rabbitmq ]] || from_conda oldest/rabbitmq rabbitmq-server=3.10.8 || unavailable "RabbitMQ 3.10"
     [[ -d $tools/oldest/nats ]] || suite=bookworm from_debian oldest/nats nats-server || unavailable "NATS 2.9"
-    [[ -d $tools/oldest/redis ]] || from_conda oldest/redis redis-server=6.2.6 || unavailable "Redis 6.2"
+    ;;
+  releases)
+    # Other releases of what the groups install, which tests ask for by name.
+    mkdir -p "$tools/releases"
+    [[ -d $tools/releases/redis-6.0 ]] ||
+      suite=bullseye needed='^(redis|lua|lib(lua|lzf|ssl|jemalloc|atomic))' from_debian releases/redis-6.0 redis-server || unavailable "Redis 6.0"
+    [[ -d $tools/releases/redis-7.2 ]] || from_conda releases/redis-7.2 redis-server=7.2.8 || unavailable "Redis 7.2"
+    [[ -d $tools/releases/ruby ]] || from_conda releases/ruby ruby=4.0 || unavailable "Ruby 4"
+    [[ -d $tools/releases/sidekiq ]] ||
+      suite=forky from_debian releases/sidekiq ruby-{sidekiq,redis-client,connection-pool,rack} || unavailable "Sidekiq 8"
+    [[ -x $tools/releases/python/bin/dramatiq ]] || {
+      from_conda releases/python python=3.12 pip && "$tools/releases/python/bin/python" -m pip install --quiet --root-user-action=ignore \
+        celery==5.7.0 rq==2.12.0 'dramatiq[rabbitmq]==2.2.1' bullmq==3.4.4
+    } || unavailable "the newest Python frameworks"
     ;;
   redis)
     server valkey valkey-server valkey-server=9.1.0
@@ -159,6 +178,13 @@ install() {
     installed ruby >/dev/null || from_conda ruby ruby=3.1 || unavailable ruby
     installed sidekiq >/dev/null ||
       suite=bookworm from_debian sidekiq ruby-{sidekiq,redis,connection-pool,rack} || unavailable sidekiq
+    installed php >/dev/null || from_conda php php=8.5 || unavailable php
+    # Debian's autoloaders name each other by absolute paths, and its default settings lie where Laravel does not look.
+    [[ -d $tools/laravel ]] || {
+      suite=forky needed='^php-' from_debian laravel php-laravel-framework php-predis &&
+        find "$tools/laravel" -type f -name '*autoload*.php' -exec sed -i "s|'/usr/share/php/|'|g" {} + &&
+        ln -s php/Illuminate/config "$tools/laravel/share/config"
+    } || unavailable Laravel
     ;;
   helm) server helm helm kubernetes-helm=4.2.0 ;;
   golangci-lint)
@@ -181,6 +207,6 @@ install() {
   esac
 }
 
-(($#)) || set -- kubernetes rabbitmq redis beanstalkd oldest moto prometheus helm runtimes
+(($#)) || set -- kubernetes rabbitmq redis beanstalkd oldest moto prometheus helm runtimes releases
 mkdir -p "$tools/bin"
 for group; do install "$group"; done

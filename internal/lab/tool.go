@@ -75,6 +75,16 @@ func FindOldest(name string) (string, error) {
 	return "", &MissingToolError{Name: "an old " + name}
 }
 
+// FindRelease is FindTool for one of the releases that hack/tools.sh keeps beside the usual one.
+func FindRelease(release, name string) (string, error) {
+	for _, dir := range toolDirs() {
+		if path, err := exec.LookPath(filepath.Join(dir, "releases", release, "bin", name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", &MissingToolError{Name: "releases/" + release + "/bin/" + name}
+}
+
 func toolDirs() []string {
 	var dirs []string
 	if dir := os.Getenv("WEIR_TOOLS"); dir != "" {

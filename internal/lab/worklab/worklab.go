@@ -20,14 +20,20 @@ import (
 	"github.com/weirscale/weir/internal/lab"
 )
 
-// The frameworks, as a queue's URL names them. BullMQ5 is the release before.
+// The frameworks, as a queue's URL names them. BullMQ4 and BullMQ5 are earlier releases.
 const (
 	Celery  = "celery"
 	RQ      = "rq"
 	Sidekiq = "sidekiq"
 	Bull    = "bull"
 	BullMQ  = "bullmq"
+	BullMQ4 = "bullmq4"
 	BullMQ5 = "bullmq5"
+	Laravel = "laravel"
+	// Dramatiq runs on RabbitMQ too.
+	Dramatiq = "dramatiq"
+	// BullMQPython has only a worker.
+	BullMQPython = "bullmq-python"
 )
 
 // App is one framework's use of a queue.
@@ -40,6 +46,8 @@ type App struct {
 	// Concurrency is 1 if unset, and always for RQ.
 	Concurrency int
 	Env         []string
+	// Newest picks the newest release of Celery, RQ or Sidekiq, and not the oldest that the docs name.
+	Newest bool
 }
 
 // Dir returns where the apps are.
@@ -56,14 +64,44 @@ func beside(t testing.TB, tool, name string) string {
 	return filepath.Join(filepath.Dir(lab.Tool(t, tool)), name)
 }
 
+// tool returns the program of this name that goes with the app's release.
+func (a App) tool(t testing.TB, release, name string) string {
+	t.Helper()
+	switch {
+	case a.Newest || a.Framework == Dramatiq || a.Framework == BullMQPython:
+		path, err := lab.FindRelease(release, name)
+		lab.Require(t, err)
+		return path
+	case name == "python":
+		return beside(t, "celery", name)
+	}
+	return lab.Tool(t, name)
+}
+
+func (a App) python(t testing.TB, args ...string) lab.Command {
+	t.Helper()
+	return a.command(t, a.tool(t, "python", "python"), args...)
+}
+
+func (a App) ruby(t testing.TB, args ...string) lab.Command {
+	t.Helper()
+	command := a.command(t, a.tool(t, "ruby", "ruby"), args...)
+	command.Env = append(command.Env, "GEM_PATH="+filepath.Join(a.tool(t, "sidekiq", "sidekiq"), "../../share/rubygems-integration/all")+":")
+	return command
+}
+
+func (a App) artisan(t testing.TB, args ...string) lab.Command {
+	t.Helper()
+	command := a.command(t, lab.Tool(t, "php"), append([]string{"-d", "include_path=" + beside(t, "php", "../../laravel/share/php"), "laravel.php"}, args...)...)
+	command.Env = append(command.Env, "TMPDIR="+t.TempDir())
+	return command
+}
+
 func (a App) command(t testing.TB, path string, args ...string) lab.Command {
 	t.Helper()
 	env := []string{
 		"FRAMEWORK=" + a.Framework, "QUEUE=" + a.Queue, "REDIS_URL=" + a.URL, "CELERY_BROKER_URL=" + a.URL,
 		"CONCURRENCY=" + strconv.Itoa(cmp.Or(a.Concurrency, 1)), "PYTHONDONTWRITEBYTECODE=1", "LANG=C.UTF-8",
-	}
-	if a.Framework == Sidekiq {
-		env = append(env, "GEM_PATH="+beside(t, "sidekiq", "../share/rubygems-integration/all")+":")
 	}
 	return lab.Command{Path: path, Args: args, Dir: Dir(t), Env: append(env, a.Env...)}
 }
@@ -74,14 +112,20 @@ func (a App) Worker(t testing.TB, flags ...string) lab.Command {
 	concurrency, queues := strconv.Itoa(cmp.Or(a.Concurrency, 1)), strings.Split(a.Queue, ",")
 	switch a.Framework {
 	case Celery:
-		return a.command(t, beside(t, "celery", "python"), append([]string{"-m", "celery", "--app=tasks", "worker", "--concurrency=" + concurrency, "--queues=" + a.Queue}, flags...)...)
+		return a.python(t, append([]string{"-m", "celery", "--app=tasks", "worker", "--concurrency=" + concurrency, "--queues=" + a.Queue}, flags...)...)
 	case RQ:
-		return a.command(t, beside(t, "celery", "python"), append(append([]string{lab.Tool(t, "rq"), "worker", "--url=" + a.URL}, flags...), queues...)...)
+		return a.python(t, append(append([]string{a.tool(t, "python", "rq"), "worker", "--url=" + a.URL}, flags...), queues...)...)
 	case Sidekiq:
 		for _, queue := range queues {
 			flags = append(flags, "--queue="+queue)
 		}
-		return a.command(t, lab.Tool(t, "ruby"), append([]string{lab.Tool(t, "sidekiq"), "--require=./sidekiq_app.rb", "--concurrency=" + concurrency}, flags...)...)
+		return a.ruby(t, append([]string{a.tool(t, "sidekiq", "sidekiq"), "--require=./sidekiq_app.rb", "--concurrency=" + concurrency}, flags...)...)
+	case Laravel:
+		return a.artisan(t, append([]string{"queue:work", "--queue=" + a.Queue}, flags...)...)
+	case Dramatiq:
+		return a.python(t, append([]string{"-m", "dramatiq", "actors", "--processes=1", "--threads=" + concurrency}, flags...)...)
+	case BullMQPython:
+		return a.python(t, "bull_worker.py")
 	}
 	return a.command(t, beside(t, "celery", "node"), "bull.mjs")
 }
@@ -101,6 +145,8 @@ type Job struct {
 	Priority     int
 	// Pause has BullMQ or Bull pause the queue instead.
 	Pause bool
+	// Options are more of the framework's own, for BullMQ and Celery.
+	Options json.RawMessage
 }
 
 // Producer adds jobs through the framework's own client.
@@ -116,11 +162,15 @@ func (a App) Producer(t testing.TB) *Producer {
 	var command lab.Command
 	switch a.Framework {
 	case Celery:
-		command = a.command(t, beside(t, "celery", "python"), "tasks.py")
+		command = a.python(t, "tasks.py")
 	case RQ:
-		command = a.command(t, beside(t, "celery", "python"), "rq_producer.py")
+		command = a.python(t, "rq_producer.py")
 	case Sidekiq:
-		command = a.command(t, lab.Tool(t, "ruby"), "sidekiq_app.rb")
+		command = a.ruby(t, "sidekiq_app.rb")
+	case Laravel:
+		command = a.artisan(t, "produce")
+	case Dramatiq:
+		command = a.python(t, "actors.py")
 	default:
 		command = a.command(t, beside(t, "celery", "node"), "bull.mjs", "produce")
 	}
@@ -145,13 +195,14 @@ func (a App) Producer(t testing.TB) *Producer {
 // Send returns once the job is in Redis.
 func (p *Producer) Send(job Job) error {
 	err := json.NewEncoder(p.requests).Encode(struct {
-		ID       string  `json:"id"`
-		Seconds  float64 `json:"seconds"`
-		Due      float64 `json:"due"`
-		Delay    float64 `json:"delay"`
-		Priority int     `json:"priority"`
-		Pause    bool    `json:"pause"`
-	}{job.ID, job.Takes.Seconds(), float64(time.Now().Add(job.Delay).UnixMilli()) / 1000, job.Delay.Seconds(), job.Priority, job.Pause})
+		ID       string          `json:"id"`
+		Seconds  float64         `json:"seconds"`
+		Due      float64         `json:"due"`
+		Delay    float64         `json:"delay"`
+		Priority int             `json:"priority"`
+		Pause    bool            `json:"pause"`
+		Options  json.RawMessage `json:"options,omitempty"`
+	}{job.ID, job.Takes.Seconds(), float64(time.Now().Add(job.Delay).UnixMilli()) / 1000, job.Delay.Seconds(), job.Priority, job.Pause, job.Options})
 	for answer := ""; err == nil && answer != "ok\n"; {
 		answer, err = p.answers.ReadString('\n')
 	}

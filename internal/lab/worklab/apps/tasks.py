@@ -2,6 +2,8 @@
 
 import json
 import os
+from datetime import datetime
+from typing import Any
 
 import jobs
 from celery import Celery
@@ -18,5 +20,13 @@ if os.environ.get("PROBE"):
 
 work = app.task(name="work")(jobs.work)
 
+
+def enqueue(job: dict[str, Any], args: tuple[str, float, float]) -> None:
+    options = job.get("options", {})
+    if "eta" in options:
+        options["eta"] = datetime.fromisoformat(options["eta"])
+    work.apply_async(args, countdown=job["delay"] or None, priority=job["priority"], **options)
+
+
 if __name__ == "__main__":
-    jobs.produce(lambda job, args: work.apply_async(args, countdown=job["delay"] or None, priority=job["priority"]))
+    jobs.produce(enqueue)

@@ -76,6 +76,11 @@ type Measures struct {
 	// and not an age so that a queue at rest gives the same reading every time.
 	OldestUnixMilli Value[int64] `json:"oldestUnixMilli,omitzero"`
 
+	// Prefetch is how many messages one consumer may hold, and Concurrency how many jobs one
+	// worker process runs at once. Each is known only where all of them say the same.
+	Prefetch    Value[int64] `json:"prefetch,omitzero"`
+	Concurrency Value[int64] `json:"concurrency,omitzero"`
+
 	// MaxInFlight is the most messages that the broker hands out at once.
 	MaxInFlight Value[int64] `json:"maxInFlight,omitzero"`
 	// MaxConsumers is how many consumers the broker feeds at once.

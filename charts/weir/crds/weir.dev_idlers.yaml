@@ -387,8 +387,8 @@ spec:
                   group is Waking: it is late, or it was not asleep and lacks an endpoint.
                 type: boolean
               conditions:
-                description: Conditions are Ready and OnTime. True is the good state
-                  of each.
+                description: Conditions are Ready, OnTime and TimeToFinish. True is
+                  the good state of each.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -587,6 +587,67 @@ spec:
                   - service
                   type: object
                 maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              terminations:
+                description: Terminations hold what is known of how each workload's
+                  removed pods end.
+                items:
+                  description: TargetTermination is the Termination of one of an Idler's
+                    targets.
+                  properties:
+                    apiVersion:
+                      default: apps/v1
+                      description: APIVersion of the workload.
+                      maxLength: 317
+                      pattern: ^([a-z0-9.-]+/)?[a-z0-9]+$
+                      type: string
+                    deleteRefused:
+                      description: DeleteRefused means that Weir was not allowed to
+                        list or delete the pods at the last try.
+                      type: boolean
+                    finishingUntil:
+                      description: FinishingUntil is when the last removed pod's time
+                        runs out, while one may still be running.
+                      format: date-time
+                      type: string
+                    graceSeconds:
+                      description: GraceSeconds is the grace period that the longest
+                        jobs call for, where that is over ten minutes.
+                      format: int64
+                      type: integer
+                    killedAfterSeconds:
+                      description: KilledAfterSeconds is the longest grace period
+                        that a pod used up.
+                      format: int64
+                      type: integer
+                    kind:
+                      default: Deployment
+                      description: Kind of the workload.
+                      maxLength: 63
+                      pattern: ^[A-Za-z][A-Za-z0-9]*$
+                      type: string
+                    longestFinishSeconds:
+                      description: LongestFinishSeconds is the longest that a pod
+                        took to end by itself, where that was over its own grace period.
+                      format: int64
+                      type: integer
+                    name:
+                      description: Name of the workload.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                      type: string
+                    onSIGTERM:
+                      description: OnSIGTERM is Exits, AbandonsJob or Ignored, once
+                        that has been seen.
+                      type: string
+                    templateHash:
+                      description: TemplateHash identifies the pod template that onSIGTERM,
+                        killedAfterSeconds and longestFinishSeconds are about.
+                      type: string
+                  required:
+                  - name
+                  type: object
                 type: array
                 x-kubernetes-list-type: atomic
               unreadyServices:

@@ -190,8 +190,9 @@ spec:
                   rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
                     && duration(self) <= duration('8760h')
               maxBusyWait:
-                description: MaxBusyWait is how long busy pods can block a scale-down.
-                  The default is 1h.
+                description: |-
+                  MaxBusyWait is how long busy pods can block a scale-down or an eviction, and the
+                  most time that a removed pod is given to finish. The default is 1h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -770,6 +771,72 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              removal:
+                description: Removal is what scale-downs have shown of the pods, and
+                  what is left of the last one.
+                properties:
+                  busySource:
+                    description: BusySource is what told idle pods from busy ones
+                      at the last look, if it worked.
+                    type: string
+                  deleteRefused:
+                    description: DeleteRefused means that Weir was not allowed to
+                      list or delete the pods at the last try.
+                    type: boolean
+                  finishingUntil:
+                    description: FinishingUntil is when the last removed pod's time
+                      runs out, while one may still be running.
+                    format: date-time
+                    type: string
+                  graceSeconds:
+                    description: GraceSeconds is the grace period that the longest
+                      jobs call for, where that is over ten minutes.
+                    format: int64
+                    type: integer
+                  killedAfterSeconds:
+                    description: KilledAfterSeconds is the longest grace period that
+                      a pod used up.
+                    format: int64
+                    type: integer
+                  longestFinishSeconds:
+                    description: LongestFinishSeconds is the longest that a pod took
+                      to end by itself, where that was over its own grace period.
+                    format: int64
+                    type: integer
+                  onSIGTERM:
+                    description: OnSIGTERM is Exits, AbandonsJob or Ignored, once
+                      that has been seen.
+                    type: string
+                  templateHash:
+                    description: TemplateHash identifies the pod template that onSIGTERM,
+                      killedAfterSeconds and longestFinishSeconds are about.
+                    type: string
+                  unwritten:
+                    description: Unwritten is a scale-down whose pods may have been
+                      deleted, and whose size has not been written.
+                    properties:
+                      from:
+                        description: From is the size before.
+                        format: int32
+                        type: integer
+                      time:
+                        description: Time is that of the last try.
+                        format: date-time
+                        type: string
+                      to:
+                        description: To is the size that was to be written.
+                        format: int32
+                        type: integer
+                      victim:
+                        description: Victim is the UID of one of the pods. While that
+                          one runs, the deletion has not begun.
+                        type: string
+                    required:
+                    - from
+                    - time
+                    - to
+                    type: object
+                type: object
               template:
                 description: Template tracks the target's pod template, for warmUp.
                 properties:

@@ -45,11 +45,10 @@
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
-# Idle pods are marked with a deletion cost just before a scale-down.
-# They are watched only for a budget, and while a request wakes them.
+# A scale-down marks its victims, and deletes them with time to finish their jobs.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, patch]
+  verbs: [list, watch, patch, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]

@@ -59,6 +59,11 @@ type IdlerStatus struct {
 	// +optional
 	Records []IdlerRecord `json:"records,omitempty"`
 
+	// Terminations hold what is known of how each workload's removed pods end.
+	// +listType=atomic
+	// +optional
+	Terminations []TargetTermination `json:"terminations,omitempty"`
+
 	// UnreadyServices are the trigger Services that have no ready endpoint.
 	// +listType=atomic
 	// +optional
@@ -84,7 +89,7 @@ type IdlerStatus struct {
 	// +optional
 	LastScaleEvent *IdlerEvent `json:"lastScaleEvent,omitempty"`
 
-	// Conditions are Ready and OnTime. True is the good state of each.
+	// Conditions are Ready, OnTime and TimeToFinish. True is the good state of each.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

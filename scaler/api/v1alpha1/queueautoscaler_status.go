@@ -73,6 +73,10 @@ type QueueAutoscalerStatus struct {
 	// +optional
 	PodsMarked bool `json:"podsMarked,omitempty"`
 
+	// Removal is what scale-downs have shown of the pods, and what is left of the last one.
+	// +optional
+	Removal *Removal `json:"removal,omitempty"`
+
 	// Template tracks the target's pod template, for warmUp.
 	// +optional
 	Template *TemplateRecord `json:"template,omitempty"`

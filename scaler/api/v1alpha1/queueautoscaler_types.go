@@ -171,7 +171,8 @@ type QueueAutoscalerSpec struct {
 	// +optional
 	BusyProbe *BusyProbe `json:"busyProbe,omitempty"`
 
-	// MaxBusyWait is how long busy pods can block a scale-down. The default is 1h.
+	// MaxBusyWait is how long busy pods can block a scale-down or an eviction, and the
+	// most time that a removed pod is given to finish. The default is 1h.
 	// +optional
 	MaxBusyWait *Duration `json:"maxBusyWait,omitempty"`
 

@@ -46,6 +46,9 @@ type Decision struct {
 	// Parked is how many of the messages in flight are no work.
 	Parked int64 `json:"parked,omitempty"`
 
+	// StalledBefore, if set, means that the pods created before it took no work while a fresh one did.
+	StalledBefore time.Time `json:"stalledBefore,omitzero"`
+
 	// Forecast is the next burst that the wait rule expects, if any.
 	Forecast *Forecast `json:"forecast,omitempty"`
 

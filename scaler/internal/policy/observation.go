@@ -44,6 +44,8 @@ type Observation struct {
 	Running reading.Value[int64] `json:"running,omitzero"`
 	// AcksEarly means that jobs are known to run with no message in flight.
 	AcksEarly bool `json:"acksEarly,omitempty"`
+	// LongestJobSeconds is the longest job that was seen outside the counts, as on a pod that finished.
+	LongestJobSeconds reading.Value[float64] `json:"longestJobSeconds,omitzero"`
 	// GraceSeconds is how long a removed pod has to finish its jobs.
 	GraceSeconds reading.Value[int64] `json:"graceSeconds,omitzero"`
 	// NoReadinessProbe means that the pods are ready before they can consume.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,17 @@ func (c *Client) Close() {
 	c.jobs.Close()
 }
 
+// Read asks the API server for a workload. Only a built-in kind tells its size so.
+func (c *Client) Read(ctx context.Context, kind Kind, object types.NamespacedName) (Target, error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
+	defer cancel()
+	answer, err := c.dynamic.Resource(kind.Resource).Namespace(object.Namespace).Get(ctx, object.Name, metav1.GetOptions{})
+	if err != nil {
+		return Target{}, kube.Call{Verb: "get", Resource: kind.Resource.GroupResource(), Namespace: object.Namespace}.Explain(err)
+	}
+	return targetOf(answer), nil
+}
+
 // ReadScale asks the API server for a workload's /scale.
 func (c *Client) ReadScale(ctx context.Context, kind Kind, object types.NamespacedName) (*autoscalingv1.Scale, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
@@ -63,6 +75,35 @@ func (c *Client) ReadScale(ctx context.Context, kind Kind, object types.Namespac
 // WriteScale changes a workload from the size in seen to replicas. A conflict
 // is retried for as long as that size stands; otherwise it returns ErrMoved.
 func (c *Client) WriteScale(ctx context.Context, kind Kind, seen *autoscalingv1.Scale, replicas int32) (*autoscalingv1.Scale, error) {
+	return c.updateScale(ctx, kind, seen, replicas, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+}
+
+// DryRunScale returns the error that WriteScale would, and changes nothing.
+func (c *Client) DryRunScale(ctx context.Context, kind Kind, seen *autoscalingv1.Scale, replicas int32) error {
+	_, err := c.updateScale(ctx, kind, seen, replicas, metav1.UpdateOptions{FieldManager: kube.FieldManager, DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+// ActiveReplicaSets counts those of a Deployment that are to have pods. In a rollout there are several.
+func (c *Client) ActiveReplicaSets(ctx context.Context, deployment Target, selector string) (active int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
+	defer cancel()
+	resource := appsv1.SchemeGroupVersion.WithResource("replicasets")
+	sets, err := c.dynamic.Resource(resource).Namespace(deployment.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return 0, kube.Call{Verb: "list", Resource: resource.GroupResource(), Namespace: deployment.Namespace}.Explain(err)
+	}
+	for i := range sets.Items {
+		set := &sets.Items[i]
+		owner := metav1.GetControllerOfNoCopy(set)
+		if owner != nil && owner.UID == deployment.UID && count(set, "spec", "replicas").Or(0) > 0 {
+			active++
+		}
+	}
+	return active, nil
+}
+
+func (c *Client) updateScale(ctx context.Context, kind Kind, seen *autoscalingv1.Scale, replicas int32, options metav1.UpdateOptions) (*autoscalingv1.Scale, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
 	object := types.NamespacedName{Namespace: seen.Namespace, Name: seen.Name}
@@ -78,7 +119,7 @@ func (c *Client) WriteScale(ctx context.Context, kind Kind, seen *autoscalingv1.
 	var answer *unstructured.Unstructured
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		answer, err = c.dynamic.Resource(kind.Resource).Namespace(seen.Namespace).
-			Update(ctx, next, metav1.UpdateOptions{FieldManager: kube.FieldManager}, "scale")
+			Update(ctx, next, options, "scale")
 		if !apierrors.IsConflict(err) {
 			return explain("update", kind, object, err)
 		}

@@ -101,14 +101,23 @@ func (h *Handle) Scale(ctx context.Context, target Target, replicas int32) error
 	if h.Ref.IsCronJob() {
 		return h.startJobs(ctx, target, replicas-target.Replicas)
 	}
-	written, err := h.client.WriteScale(ctx, h.kind, &autoscalingv1.Scale{
-		ObjectMeta: metav1.ObjectMeta{Namespace: target.Namespace, Name: target.Name, UID: target.UID, ResourceVersion: target.resourceVersion},
-		Spec:       autoscalingv1.ScaleSpec{Replicas: target.Replicas},
-	}, replicas)
+	written, err := h.client.WriteScale(ctx, h.kind, target.scale(), replicas)
 	if err == nil {
 		h.scale = written
 	}
 	return err
+}
+
+// DryRunScale returns the error that Scale would. Unlike the other methods, any goroutine may call it.
+func (h *Handle) DryRunScale(ctx context.Context, target Target, replicas int32) error {
+	return h.client.DryRunScale(ctx, h.kind, target.scale(), replicas)
+}
+
+func (t Target) scale() *autoscalingv1.Scale {
+	return &autoscalingv1.Scale{
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Name, UID: t.UID, ResourceVersion: t.resourceVersion},
+		Spec:       autoscalingv1.ScaleSpec{Replicas: t.Replicas},
+	}
 }
 
 // PodSelector returns the label selector of the workload's pods. A custom kind

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -80,6 +81,8 @@ type Target struct {
 	Writer string
 	// FirstOrdinal is the number of a StatefulSet's first pod.
 	FirstOrdinal int32
+	// StopsInOrder marks a StatefulSet that has volumes, and stops its pods one at a time.
+	StopsInOrder bool
 	// Jobs is for a CronJob, whose replicas are its unfinished Jobs.
 	Jobs JobCounts
 
@@ -117,6 +120,9 @@ func targetOf(object *unstructured.Unstructured) Target {
 		target.ReadyReplicas = reading.Known(target.ReadyReplicas.Or(0))
 	}
 	target.readPodSpec(object)
+	management, _, _ := unstructured.NestedString(object.Object, "spec", "podManagementPolicy")
+	_, hasVolumes, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "volumeClaimTemplates")
+	target.StopsInOrder = hasVolumes && management == "OrderedReady"
 	target.suspended, _, _ = unstructured.NestedBool(object.Object, "spec", "suspend")
 	target.keepsSucceeded = count(object, "spec", "successfulJobsHistoryLimit").Or(1) > 0 && count(object, "spec", "jobTemplate", "spec", "ttlSecondsAfterFinished").Or(1) > 0
 	return target
@@ -133,22 +139,37 @@ func (t *Target) readPodSpec(object *unstructured.Unstructured) {
 	t.NoReadinessProbe = !slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil })
 }
 
-// HasPod reports whether a pod of this name can be one of the workload's.
-func (id ID) HasPod(name string) bool {
-	// A generated name keeps at most this much of what it is made from.
-	const longestStem = 58
-	if len(id.Name) >= longestStem-11 && len(name) == longestStem+5 {
-		return strings.HasPrefix(name, id.Name[:min(len(id.Name), longestStem)])
+// Controls reports whether a pod's controller is the workload, or one of its ReplicaSets or Jobs.
+func (t Target) Controls(pod metav1.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return false
 	}
-	suffix, found := strings.CutPrefix(name, id.Name+"-")
-	switch dashes := strings.Count(suffix, "-"); {
-	case id.Kind == "Deployment":
-		return found && dashes == 1
-	case id.builtIn():
-		return found && dashes == 0
+	if owner.UID == t.UID {
+		return true
 	}
-	return found
+	switch {
+	case t.Kind == cronJobKind.Name:
+		number, ours := strings.CutPrefix(owner.Name, t.Name+jobInfix)
+		_, err := strconv.Atoi(number)
+		return owner.Kind == "Job" && ours && err == nil
+	case t.Kind == "Deployment" || !t.builtIn():
+		hash, ours := strings.CutPrefix(owner.Name, t.Name+"-")
+		return owner.Kind == "ReplicaSet" && ours && !strings.Contains(hash, "-")
+	}
+	return false
 }
+
+// Selects reports whether a pod that the workload's selector picks counts as one of
+// its own. That rules out the pods of another workload whose labels overlap.
+func (t Target) Selects(pod metav1.Object) bool {
+	// A custom kind may own its pods through anything.
+	return !t.builtIn() || metav1.GetControllerOfNoCopy(pod) == nil || t.Controls(pod)
+}
+
+// CountsDeletedPods reports whether the kind is known to remove no further pod for
+// one that was deleted just before its size was lowered.
+func (id ID) CountsDeletedPods() bool { return id.builtIn() }
 
 func sameTarget(a, b Target) bool {
 	if a.generation != 0 {

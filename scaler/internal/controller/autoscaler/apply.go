@@ -8,7 +8,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
+	"github.com/weirscale/weir/scaler/internal/input/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/workload"
 	"github.com/weirscale/weir/scaler/internal/workload/busy"
@@ -24,29 +26,33 @@ const (
 )
 
 var (
-	errOutdated         = errors.New("what the decision rested on changed before its write")
-	errBusyPodsUnmarked = errors.New("without marks a busy pod could go")
+	errOutdated = errors.New("what the decision rested on changed before its write")
+	// errPending means that work on the pods is under way, and errReplan that it has shown the plan to be wrong.
+	errPending = errors.New("the scale-down has not come to its write")
+	errReplan  = errors.New("the scale-down must be planned again")
 )
 
-// safeguards are what must come before a write.
-type safeguards interface {
-	// record stores what a limit needs to hold after a restart.
-	record(in observation, plan plan, timeout time.Duration) error
-	// confirm is the last look before a scale-down, since marking and recording took time.
-	confirm(ctx context.Context, in observation, before plan) (plan, error)
-	// unlessGrowing does work on the pods, which can be slow. It ends that with
-	// errOutdated as soon as a reading calls for more replicas.
-	unlessGrowing(ctx context.Context, in observation, work func(context.Context)) error
+// recorder stores what a limit needs to hold after a restart.
+type recorder struct {
+	buffer *statusBuffer
+	live   v1alpha1.QueueAutoscalerStatus
+}
+
+func (r recorder) save(in observation, plan plan, m memory, timeout time.Duration) error {
+	in.memory = m
+	return r.buffer.save(nextStatus(r.live, in, plan, feed.Problem(in.readings)), timeout)
 }
 
 // writer makes every write to the target and its pods.
 type writer struct {
 	*runtime.Instance
-	marks    marks
+	down     scaleDown
 	conflict writeConflict
 	retry    writeRetry
-	// drained is the last survey whose pods were asked to drain.
-	drained *busy.Survey
+}
+
+func newWriter(instance *runtime.Instance, surveyor *surveyor) writer {
+	return writer{Instance: instance, down: scaleDown{Instance: instance, surveyor: surveyor}}
 }
 
 // writeRetry is the state of a write that keeps failing.
@@ -60,11 +66,14 @@ type writeRetry struct {
 // outcome is what became of a plan. The last look may have made its step smaller.
 type outcome struct {
 	plan
-	scaled bool
-	// failure keeps the plan from being carried out, and unmarked the victims from being marked.
-	failure, unmarked error
-	errors            []string
-	recheck           time.Duration
+	scaled  bool
+	removed []busy.Pod
+	// pending means that the plan still depends on the pods, so there is nothing to report yet.
+	pending bool
+	// failure keeps the plan from being carried out.
+	failure error
+	errors  []string
+	recheck time.Duration
 }
 
 // pausedFor is how long a write must still wait. A failed scale-down, which
@@ -76,78 +85,77 @@ func (w *writer) pausedFor(now time.Time, up bool) time.Duration {
 	return max(w.conflict.Pause(now), w.retry.Until.Sub(now))
 }
 
-// apply carries out the plan. Survey is nil where victims cannot be chosen.
-func (w *writer) apply(term context.Context, guards safeguards, in observation, plan plan, survey *busy.Survey) outcome {
+// apply carries out the plan, or the next step of it.
+func (w *writer) apply(term context.Context, in observation, plan plan, store recorder) outcome {
 	out, up := outcome{plan: plan}, !plan.shrinks()
+	if !plan.wantsFewer {
+		w.down.rest()
+		out.past = w.down.deleter.abandon(out.past, in)
+	}
 	switch wait := w.pausedFor(in.now, up); {
 	case !plan.moves() || in.def.Spec.DryRun:
 		w.retry = writeRetry{}
-		w.drain(term, in, plan, survey)
+		if plan.wantsFewer {
+			out.recheck = w.down.wait(term, in, !plan.shrinks())
+			out.pending = plan.shrinks() && w.down.survey == nil
+		}
 	case wait > 0:
 		out.failure, out.recheck = w.retry.cause, wait
+	case up:
+		w.settle(&out, in, w.scaleUp(term, in, &out, store))
 	default:
-		switch err := w.scale(term, guards, in, &out, survey); {
-		case err == nil:
-			w.retry, out.scaled = writeRetry{}, true
-			w.conflict.written = out.Decision.Replicas
-			w.conflict.Wrote(w.Clock.Now())
-		case errors.Is(err, errBusyPodsUnmarked):
-			out.failure = err
-		case errors.Is(err, workload.ErrMoved):
-			out.failure, out.recheck = w.retry.cause, time.Second // The watch tells of the new size long before.
-		default:
-			if !errors.Is(err, errOutdated) {
-				out.failure, out.errors = err, []string{kube.ReasonOf(err)}
-			}
-			w.retry.cause, w.retry.up = out.failure, up
-			w.retry.Fail(w.Clock.Now(), firstRetry, lastRetry)
-			out.recheck = w.retry.Until.Sub(in.now)
-		}
+		w.settle(&out, in, w.down.advance(term, in, &out, store))
 	}
-	out.recheck = runtime.Soonest(out.recheck, w.restoreDeletionCosts(term, guards, in, out.scaled))
+	if w.down.phase < preparing {
+		out.recheck = runtime.Soonest(out.recheck, w.down.marks.restore(term, w.down.surveyor, in, w.Wake))
+	}
 	return out
 }
 
-func (w *writer) scale(term context.Context, guards safeguards, in observation, out *outcome, survey *busy.Survey) error {
-	if out.shrinks() {
-		if err := w.prepareScaleDown(term, guards, in, out, survey); err != nil {
-			return err
+// settle notes how a write went, and when to try again.
+func (w *writer) settle(out *outcome, in observation, err error) {
+	switch {
+	case err == nil:
+		w.retry, out.scaled = writeRetry{}, true
+		w.conflict.written = out.Decision.Replicas
+		w.conflict.Wrote(w.Clock.Now())
+	case errors.Is(err, errPending):
+		out.pending = true
+	case errors.Is(err, errReplan):
+		out.pending = true
+		w.Wake()
+	case errors.Is(err, workload.ErrMoved):
+		out.failure, out.recheck = w.retry.cause, time.Second // The watch tells of the new size long before.
+	default:
+		if !errors.Is(err, errOutdated) {
+			out.failure, out.errors = err, []string{kube.ReasonOf(err)}
 		}
-	} else if in.def.Spec.MaxScaleUp != nil {
-		_ = guards.record(in, out.announced(w.Clock.Now()), recordBeforeUp) // A failure shows in the buffer's problem.
+		w.retry.cause, w.retry.up = out.failure, !out.shrinks()
+		w.retry.Fail(w.Clock.Now(), firstRetry, lastRetry)
+		out.recheck = w.retry.Until.Sub(in.now)
+	}
+}
+
+func (w *writer) scaleUp(term context.Context, in observation, out *outcome, store recorder) error {
+	if in.def.Spec.MaxScaleUp != nil {
+		_ = store.save(in, out.announced(in.now), w.down.memory(), recordBeforeUp) // A failure shows in the buffer's problem.
 	}
 	if _, leading := w.Term(); !leading {
 		return errOutdated
 	}
-	if in.def.Spec.Budget != nil && !out.shrinks() && !w.Owners.Budgets.Reserve(in.def.budget(), w.Key.Name, out.Decision.Replicas) {
+	if in.def.Spec.Budget != nil && !w.Owners.Budgets.Reserve(in.def.budget(), w.Key.Name, out.Decision.Replicas) {
 		return workload.ErrMoved
 	}
-	err := in.handle.Scale(term, *in.target, out.Decision.Replicas)
-	if err == nil || mayHaveWorked(err) {
-		out.plan = out.announced(w.Clock.Now())
-	}
-	return err
+	return write(term, in, out)
 }
 
-// prepareScaleDown records, marks and confirms. It makes the step smaller if a victim
-// has taken a job or the queues want more by now. The record then only overstates it.
-func (w *writer) prepareScaleDown(term context.Context, guards safeguards, in observation, out *outcome, survey *busy.Survey) error {
-	w.expectMarks(in, out, survey)
-	if err := guards.record(in, out.announced(w.Clock.Now()), recordBeforeDown); err != nil {
-		return err
+// write sets the target's size, and puts the change into the history unless it certainly failed.
+func write(term context.Context, in observation, out *outcome) error {
+	err := in.handle.Scale(term, *in.target, out.Decision.Replicas)
+	if err == nil || mayHaveWorked(err) {
+		out.plan = out.announced(in.now)
 	}
-	if err := w.setDeletionCosts(term, guards, in, out, survey); err != nil {
-		return err
-	}
-	latest, err := guards.confirm(term, in, out.plan)
-	if err != nil || latest.Decision.Replicas <= out.Decision.Replicas {
-		return err
-	}
-	if !latest.shrinks() {
-		return errOutdated
-	}
-	out.Observation, out.Decision = latest.Observation, latest.Decision
-	return w.setDeletionCosts(term, guards, in, out, survey)
+	return err
 }
 
 // announced returns the plan with its change in the history.

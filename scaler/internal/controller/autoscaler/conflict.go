@@ -32,6 +32,7 @@ func (c *writeConflict) observe(in observation) observation {
 	if resets > 0 && in.target.Writer != kube.FieldManager {
 		c.writer = cmp.Or(in.target.Writer, c.writer)
 	}
+	in.contested = c.Active()
 	in.conditions = append(in.conditions, c.condition())
 	return in
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
 )
 
-// workers mostly wait, on the API server or on pods, so there are enough of
+// workers mostly wait, on the API server, so there are enough of
 // them that a few slow autoscalers leave the others alone.
 const workers = 64
 
@@ -32,7 +32,7 @@ type Controller struct {
 	observers  []Observer
 	statuses   statusWriters
 	stateStore store
-	surveys    *surveySlots
+	surveyor   *surveyor
 	restorer   *restorer
 }
 
@@ -40,7 +40,7 @@ type Controller struct {
 func NewController(options Options) *Controller {
 	c := &Controller{
 		observers: options.Observers, statuses: newStatusWriters(options.Options),
-		stateStore: newStateStore(options), surveys: newSurveySlots(),
+		stateStore: newStateStore(options), surveyor: newSurveyor(&options.Options),
 	}
 	c.restorer = newRestorer(options, c)
 	c.Controller = runtime.NewController(options.Options, runtime.Kind[*definition]{

@@ -86,7 +86,7 @@ func matters(stored, next v1alpha1.QueueAutoscalerStatus) bool {
 		!ptr.Equal(stored.DesiredReplicas, next.DesiredReplicas) ||
 		(stored.Backlog == nil) != (next.Backlog == nil) ||
 		conditionsMatter(stored.Conditions, next.Conditions) ||
-		stored.PodsMarked != next.PodsMarked ||
+		stored.PodsMarked != next.PodsMarked || !equality.Semantic.DeepEqual(stored.Removal, next.Removal) ||
 		!sameTemplate(stored.Template, next.Template) ||
 		recordDiffers(stored.Record, next.Record)
 }

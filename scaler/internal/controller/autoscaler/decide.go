@@ -24,7 +24,9 @@ type plan struct {
 	Decided     bool
 	Observation policy.Observation
 	Decision    policy.Decision
-	past        past
+	// wantsFewer means that it would shrink if no pod were busy.
+	wantsFewer bool
+	past       past
 }
 
 func (p plan) moves() bool   { return p.Decided && p.Decision.Replicas != p.Observation.Replicas }

@@ -3,6 +3,7 @@ package autoscaler
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
@@ -57,4 +58,8 @@ func (d *definition) claims() []ownership.Claim {
 		claim.Budget, claim.Cost = budget.Name, max(ptr.Deref(budget.Cost, 1), 1)
 	}
 	return []ownership.Claim{claim}
+}
+
+func (d *definition) maxBusyWait() time.Duration {
+	return d.Spec.MaxBusyWait.Or(v1alpha1.DefaultMaxBusyWait)
 }

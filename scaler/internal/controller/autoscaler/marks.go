@@ -2,10 +2,10 @@ package autoscaler
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/controller/runtime"
+	"github.com/weirscale/weir/scaler/internal/workload"
 	"github.com/weirscale/weir/scaler/internal/workload/busy"
 )
 
@@ -14,102 +14,85 @@ const (
 	// markLifetime the most that it gets.
 	restoreAfter = 5 * time.Second
 	markLifetime = time.Minute
+	// marksRetry is how long marks are done without once they have failed.
+	marksRetry = 10 * time.Second
 )
 
 // marks tracks the deletion costs that may have to be put back.
 type marks struct {
-	// pods are those among which this term last set marks.
-	pods                []busy.Pod
+	// target and selector are those of the pods that this term last marked.
+	target              *workload.Target
+	selector            string
 	markedAt, restoreAt time.Time
+	restoring           *task[bool]
+
+	failure  error
+	failedAt time.Time
 }
 
-func (m marks) pending() bool { return !m.restoreAt.IsZero() }
+func (m *marks) pending() bool { return !m.restoreAt.IsZero() }
 
-func needsMarks(out *outcome, survey *busy.Survey) bool {
-	return survey != nil && !survey.Unmarkable && survey.Order() == busy.ByCost && out.Decision.Replicas > 0
+// expect comes before the record, so that the next leader knows of the marks whenever this one dies.
+func (m *marks) expect(s survey, now time.Time) {
+	m.restoring.stop()
+	m.target, m.selector, m.restoring = &s.Target, s.selector, nil
+	m.markedAt, m.restoreAt = now, now.Add(restoreAfter)
 }
 
-// expectMarks comes before the record, so that the next leader knows of them whenever this one dies.
-func (w *writer) expectMarks(in observation, out *outcome, survey *busy.Survey) {
-	if needsMarks(out, survey) {
-		w.marks = marks{pods: survey.Pods, markedAt: in.now, restoreAt: in.now.Add(restoreAfter)}
-	}
+// fail notes that victims could not be marked, and reports whether the plan did not know that yet.
+func (m *marks) fail(err error, now time.Time) (news bool) {
+	news = !m.failed(now)
+	m.failure, m.failedAt = err, now
+	return news
 }
 
-// setDeletionCosts points a ReplicaSet at the idle pods, or the least busy. It fails if a busy one could go instead.
-func (w *writer) setDeletionCosts(ctx context.Context, guards safeguards, in observation, out *outcome, survey *busy.Survey) error {
-	if !needsMarks(out, survey) {
-		return nil
-	}
-	w.expectMarks(in, out, survey)
-	var unmarked error
-	leaving := survey.Leaving(out.Decision.Replicas)
-	if err := guards.unlessGrowing(ctx, in, func(ctx context.Context) {
-		unmarked = busy.Mark(ctx, w.Cluster.Core, survey.Pods, leaving)
-	}); err != nil {
-		return err
-	}
-	out.unmarked = unmarked
-	if out.unmarked != nil && survey.Removable() < in.Replicas {
-		return errBusyPodsUnmarked
-	}
-	return nil
+func (m *marks) failed(now time.Time) bool {
+	return m.failure != nil && now.Sub(m.failedAt) < marksRetry
 }
 
-// restoreDeletionCosts clears the marks of pods that stayed, once the scale-down
-// is over. It returns when to come back.
-func (w *writer) restoreDeletionCosts(ctx context.Context, guards safeguards, in observation, scaled bool) time.Duration {
-	m := &w.marks
-	if m.restoreAt.IsZero() || in.target == nil || in.def.Spec.DryRun && m.markedAt.IsZero() {
+// restore clears the marks of pods that stayed, once the scale-down is over. It returns when to come back.
+func (m *marks) restore(term context.Context, pods *surveyor, in observation, wake func()) time.Duration {
+	if !m.pending() || in.target == nil || in.def.Spec.DryRun && m.target == nil {
 		return 0
 	}
-	if !in.now.Before(m.restoreAt) && !scaled {
-		overdue := in.now.Sub(m.markedAt) >= markLifetime
-		var shrunk bool
-		var err error
-		in := in // Only this copy goes to the heap, and not one for every reconcile.
-		interrupted := guards.unlessGrowing(ctx, in, func(ctx context.Context) {
-			var pods []busy.Pod
-			pods, err = listPods(ctx, w.Cluster, in)
-			if shrunk = len(pods) <= int(in.Replicas); err == nil && (shrunk || overdue) {
-				err = busy.Mark(ctx, w.Cluster.Core, pods, nil)
-			}
-		})
-		if interrupted == nil && (overdue || err == nil && shrunk) {
-			w.forgetMarks(err)
+	if restored, done := m.restoring.result(); done {
+		m.restoring, m.restoreAt = nil, in.now.Add(restoreAfter)
+		if restored {
+			m.target, m.restoreAt = nil, time.Time{}
 			return 0
 		}
-		m.restoreAt = in.now.Add(restoreAfter)
 	}
-	return m.restoreAt.Sub(in.now)
+	if m.restoring != nil || in.now.Before(m.restoreAt) {
+		return max(m.restoreAt.Sub(in.now), 0)
+	}
+	target, overdue := *in.target, in.now.Sub(m.markedAt) >= markLifetime
+	selector, err := in.handle.PodSelector(term)
+	m.restoring = startTask(term, wake, func(ctx context.Context) bool {
+		return err == nil && unmark(ctx, pods, target, selector, overdue) || overdue
+	})
+	return 0
 }
 
-// restoreDeletionCostsNow is for an autoscaler that is leaving its target.
-func (w *writer) restoreDeletionCostsNow() {
-	if len(w.marks.pods) == 0 {
+// restoreNow is for an autoscaler that is leaving its target.
+func (m *marks) restoreNow(instance *runtime.Instance, pods *surveyor) {
+	m.restoring.stop()
+	if m.target == nil {
 		return
 	}
-	if term, leading := w.Term(); leading {
-		w.forgetMarks(busy.Mark(term, w.Cluster.Core, w.marks.pods, nil))
+	if term, leading := instance.Term(); leading {
+		unmark(term, pods, *m.target, m.selector, true)
 	}
 }
 
-func (w *writer) forgetMarks(err error) {
-	if err != nil && !w.marks.markedAt.IsZero() {
-		w.Logger().Warn("cannot clear pod marks", "error", err)
+// unmark reports whether it cleared the marks. Unless forced, it waits for the workload to have shrunk.
+func unmark(ctx context.Context, pods *surveyor, target workload.Target, selector string, forced bool) bool {
+	found, err := pods.list(ctx, target, selector)
+	if err != nil || !forced && len(found.Pods) > int(target.Replicas) {
+		return false
 	}
-	w.marks = marks{}
-}
-
-// drain asks the pods that busy ones keep from going to take nothing new. The
-// request lapses by itself, so it is repeated at each survey.
-func (w *writer) drain(ctx context.Context, in observation, plan plan, survey *busy.Survey) {
-	steps, probe := plan.Decision.Steps, in.def.Spec.BusyProbe
-	held := slices.IndexFunc(steps, func(s policy.Step) bool { return s.Reason == policy.ReasonBusyPods })
-	if held < 1 || survey == nil || survey == w.drained || probe == nil || probe.Metric != "" || in.def.Spec.DryRun {
-		return
+	err = busy.Mark(ctx, pods.Cluster.Core, found.Pods, nil)
+	if err != nil && forced {
+		pods.Log.Warn("cannot clear pod marks", "namespace", target.Namespace, "target", target.String(), "error", err)
 	}
-	// The last pod must go on taking messages for as long as it is there.
-	w.drained = survey
-	survey.Drain(ctx, *probe, max(steps[held-1].Replicas, 1))
+	return err == nil
 }

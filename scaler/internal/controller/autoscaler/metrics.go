@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
+	"github.com/weirscale/weir/scaler/internal/workload/busy"
 )
 
 var (
@@ -23,6 +24,7 @@ var (
 	reasonDesc      = runtime.Describe("weir_autoscaler_condition_reason", "1 for each status condition that is false or unknown, with its reason.", "condition", "status", "reason")
 	decisionsDesc   = runtime.Describe("weir_autoscaler_decisions_total", "Decisions, by the step that settled them.", "reason")
 	errorsDesc      = runtime.Describe("weir_autoscaler_errors_total", "Failed writes, and times that it stopped being ready.", "reason")
+	removedDesc     = runtime.Describe("weir_autoscaler_pods_removed_total", "Pods that scale-downs removed, by what was known of their work.", "state")
 	writesDesc      = runtime.Describe("weir_autoscaler_scale_writes_total", "Changes made to the target's size.", "direction")
 )
 
@@ -38,6 +40,7 @@ type series struct {
 	decided                    bool
 	minimum, maximum, velocity int32
 	decisions, errors, writes  runtime.Counts
+	removed                    runtime.Counts
 }
 
 // NewMetrics returns Metrics with no autoscalers yet.
@@ -63,6 +66,9 @@ func (m *Metrics) Observe(report Report) {
 		if d := report.Decision; report.Decided {
 			s.minimum, s.maximum, s.velocity = d.MinReplicas, d.MaxReplicas, d.VelocityMinimum
 			s.decisions.Add(string(d.Reason), 1)
+		}
+		for _, pod := range report.Removed {
+			s.removed.Add(stateLabel(pod), 1)
 		}
 		up := report.Decision.Replicas > report.Observation.Replicas
 		s.writes.Add("up", runtime.OneIf(report.Scaled && up))
@@ -100,4 +106,15 @@ func (s series) Collect(out *runtime.Samples) {
 	out.Counters(decisionsDesc, s.decisions)
 	out.Counters(errorsDesc, s.errors)
 	out.Counters(writesDesc, s.writes)
+	out.Counters(removedDesc, s.removed)
+}
+
+func stateLabel(pod busy.Pod) string {
+	switch {
+	case pod.State == busy.Idle, pod.State == busy.NotStarted:
+		return "idle"
+	case pod.State == busy.Busy && !pod.Silent:
+		return "busy"
+	}
+	return "unknown"
 }

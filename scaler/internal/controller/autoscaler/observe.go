@@ -15,7 +15,6 @@ import (
 	"github.com/weirscale/weir/scaler/internal/input/promql"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/workload"
-	"github.com/weirscale/weir/scaler/internal/workload/busy"
 	"github.com/weirscale/weir/shared/reading"
 	"github.com/weirscale/weir/shared/stream"
 )
@@ -42,24 +41,27 @@ type observation struct {
 	// blocked is why there is nothing to decide.
 	blocked error
 
+	pods watchedPods
+	// contested means that another writer keeps resetting the size.
+	contested bool
+
 	conditions []metav1.Condition
-	protection metav1.Condition
-	// marked means that some pods may have a deletion cost of ours.
-	marked  bool
-	recheck time.Duration
+	// protection is the conditions of removing pods, which are shown only beside a decision.
+	protection []metav1.Condition
+	memory     memory
+	recheck    time.Duration
 }
 
 // inputs follows an autoscaler's target, queues and signals.
 type inputs struct {
 	*runtime.Instance
-	target   *workload.Handle
-	template *v1alpha1.TemplateRecord
-	queues   *feed.Subscription
-	// readingChanged is signalled beside Wake.
-	readingChanged chan struct{}
-	sums           sums
-	tellsReady     bool
-	signals        *promql.Poll
+	target     *workload.Handle
+	template   *v1alpha1.TemplateRecord
+	queues     *feed.Subscription
+	pods       podWatch
+	sums       sums
+	tellsReady bool
+	signals    *promql.Poll
 }
 
 func (i *inputs) updateSpec(def *definition) {
@@ -67,6 +69,7 @@ func (i *inputs) updateSpec(def *definition) {
 	i.signals = nil
 	if i.target != nil && i.target.Ref != def.target() {
 		i.target.Close()
+		i.pods.stop()
 		i.target, i.template, i.tellsReady = nil, nil, false
 	}
 	if i.target == nil {
@@ -77,6 +80,7 @@ func (i *inputs) updateSpec(def *definition) {
 func (i *inputs) close() {
 	i.signals.Stop()
 	i.queues.Close()
+	i.pods.stop()
 	i.target.Close()
 }
 
@@ -84,7 +88,8 @@ func (i *inputs) checkOwner(def *definition, target workload.ID) error {
 	return i.Owners.CheckAutoscaler(def.Name, def.Spec.DryRun, target, i.target)
 }
 
-func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, invalid error, now time.Time) observation {
+// observe gathers what a decision needs. With finishing, that includes the pods that were removed.
+func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, invalid error, finishing bool, now time.Time) observation {
 	in := observation{now: now, def: def, policy: p, valid: invalid == nil, handle: i.target, template: i.template}
 	target, err := i.target.Get(ctx)
 	if err == nil {
@@ -110,6 +115,7 @@ func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, 
 	}
 	in.template = i.template
 	in.addTarget()
+	i.pods.observe(ctx, i.Instance, &in, finishing)
 	if in.blocked == nil && len(spec.Signals) > 0 {
 		var verdict metav1.Condition
 		in.Signals, verdict = observeSignals(i.signalSamples(spec.Signals))
@@ -129,21 +135,6 @@ func (in *observation) addTarget() {
 			in.Observation = in.SplitUnfinished(r.Waiting(), in.policy.Concurrency())
 		}
 	}
-	beats, heard := busy.Heartbeats(in.readings)
-	if !heard || in.def.Spec.ScaleTargetRef.IsCronJob() {
-		return
-	}
-	var running int64
-	pods := map[string]bool{}
-	for _, beat := range beats {
-		if pod := busy.PodOf(beat); t.HasPod(pod) {
-			running, pods[pod] = running+beat.Running, true
-		}
-	}
-	// A worker that consumes and says nothing may be in the middle of a job.
-	// Removed ones fall silent before either count shows that they have gone.
-	ready := int64(min(t.ReadyReplicas.Or(t.Replicas), t.Replicas))
-	in.Running = reading.Known(running + max(min(ready, in.Consumers.Or(ready))-int64(len(pods)), 0))
 }
 
 // nextBooted is in how long a Job will have run long enough to count as started.
@@ -152,15 +143,6 @@ func (in *observation) nextBooted() time.Duration {
 		return 0
 	}
 	return in.target.Jobs.NextBooted.Sub(in.now)
-}
-
-// refresh returns in with the latest readings.
-func (i *inputs) refresh(in observation, now time.Time) observation {
-	sums, then := i.sums, in.Observation
-	in.readings, in.Observation = sums.observe(i.queues, in.def.Spec.Queues, now)
-	in.now, in.Signals, in.Removable, in.Budget = now, then.Signals, then.Removable, then.Budget
-	in.addTarget()
-	return in
 }
 
 // signalSamples starts the polling of signals if need be, and returns the latest.

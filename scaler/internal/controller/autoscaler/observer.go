@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/workload/busy"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -39,6 +40,8 @@ type Report struct {
 	Decision    policy.Decision
 	// Scaled means that the decision was written to the target.
 	Scaled bool
+	// Removed are the pods that this was to remove, where they are known.
+	Removed []busy.Pod
 	// Reaction is the time from the reading to that write, if a reading caused it.
 	Reaction time.Duration
 	// Errors are the reasons of whatever newly went wrong.

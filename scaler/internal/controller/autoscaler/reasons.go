@@ -22,6 +22,10 @@ const (
 	ReasonPodsUnavailable  = "PodsUnavailable"
 )
 
+// ReasonOwnGracePeriod is that of the TimeToFinish condition where Weir did not delete
+// the victims itself. Package busy has the others.
+const ReasonOwnGracePeriod = "OwnGracePeriod"
+
 // Reasons of the SoleWriter and SignalsAvailable conditions.
 const (
 	ReasonNoOtherWriter = "NoOtherWriter"

@@ -3,13 +3,10 @@ package autoscaler
 import (
 	"cmp"
 	"context"
-	"errors"
-	"sync"
 	"time"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
-	"github.com/weirscale/weir/scaler/internal/input/feed"
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/workload"
@@ -26,7 +23,6 @@ type reconciler struct {
 	invalid error
 
 	inputs   inputs
-	pods     podObserver
 	member   member
 	past     past
 	writer   writer
@@ -35,62 +31,62 @@ type reconciler struct {
 }
 
 func (c *Controller) newReconciler(instance *runtime.Instance) runtime.Reconciler[*definition] {
-	changed := make(chan struct{}, 1)
-	queues := instance.Feed.Subscribe(instance.Key.Namespace, func() {
-		instance.Wake()
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
-	return &reconciler{Instance: instance, controller: c, member: member{Instance: instance}, inputs: inputs{Instance: instance, queues: queues, readingChanged: changed}}
+	queues := instance.Feed.Subscribe(instance.Key.Namespace, instance.Wake)
+	return &reconciler{Instance: instance, controller: c, member: member{Instance: instance}, inputs: inputs{Instance: instance, queues: queues}}
 }
 
 // Reconcile observes, decides, applies and reports.
 func (r *reconciler) Reconcile(term context.Context, def *definition, now time.Time) time.Duration {
 	r.updateSpec(def)
 	reload := r.loadStatus(term, now)
+	down := &r.writer.down
 
-	in := r.inputs.observe(term, def, r.policy, r.invalid, now)
+	in := r.inputs.observe(term, def, r.policy, r.invalid, down.deleter.Watching(), now)
 	in = r.writer.conflict.observe(in)
+	in.LongestJobSeconds = down.deleter.LongestFinish()
 	r.controller.restorer.note(r.Key, in)
-	plan := decide(r.past, in)
-	var budgetRecheck time.Duration
-	if def.Spec.Budget != nil {
-		in.Budget, budgetRecheck = r.member.observe(term, in, plan)
-		plan = decide(r.past, in)
-	}
-	if plan.shrinks() {
-		if r.unlessGrowing(term, in, func(ctx context.Context) {
-			in.Removable, in.recheck = r.pods.observe(ctx, in, plan.Decision, r.writer.pausedFor(now, false) > 0)
-		}) != nil {
-			return 0
-		}
-		plan = decide(r.past, in)
-	}
-	in.protection = r.pods.condition(in, plan.Decision)
+	in, plan := r.plan(term, in)
+	finishing := down.deleter.follow(term, r.Cluster.Core, in, plan.Decision)
+	in.protection = down.conditions(in, plan.Decision)
 
-	out := r.writer.apply(term, r, in, plan, r.pods.survey)
-	if out.unmarked != nil {
-		r.pods.cannotMark(out.unmarked, in.target)
-	}
+	out := r.writer.apply(term, in, plan, recorder{r.reporter.buffer, r.reporter.live})
 	if term.Err() != nil {
 		return 0
 	}
-	if errors.Is(out.failure, errBusyPodsUnmarked) {
-		r.Wake() // The plan rested on marks. The next one is made without them.
-		return 0
+	next := runtime.Soonest(reload, retryAfter(in.blocked), in.recheck, in.nextBooted(), r.writer.conflict.EndsIn(now), out.Decision.RecheckAfter, out.recheck, finishing)
+	if out.pending {
+		return next
 	}
 	r.past = out.past
-	out.errors = append(out.errors, r.pods.takeErrors()...)
 
-	in.marked = r.writer.marks.pending()
+	in.memory = down.memory()
+	out.errors = append(out.errors, down.protection.takeErrors()...)
 	report, recheck := r.reporter.report(in, out)
 	r.publish(report)
 	if out.scaled {
 		r.Wake()
 	}
-	return runtime.Soonest(reload, retryAfter(in.blocked), in.recheck, in.nextBooted(), budgetRecheck, r.writer.conflict.EndsIn(now), out.Decision.RecheckAfter, out.recheck, recheck)
+	return runtime.Soonest(next, recheck)
+}
+
+// plan decides. A budget's allowance and the pods that can go each depend on what is
+// wanted without them, so it decides again as it adds those to the observation.
+func (r *reconciler) plan(term context.Context, in observation) (observation, plan) {
+	wantsFewer := false
+	for {
+		plan := decide(r.past, in)
+		switch {
+		case in.def.Spec.Budget != nil && in.Budget == nil:
+			allowance, recheck := r.member.observe(term, in, plan)
+			in.Budget, in.recheck = allowance, runtime.Soonest(in.recheck, recheck)
+		case plan.shrinks() && !wantsFewer:
+			wantsFewer = true
+			in.Removable = r.writer.down.removable(in, plan.Decision)
+		default:
+			plan.wantsFewer = wantsFewer
+			return in, plan
+		}
+	}
 }
 
 // StandBy keeps the watches and the stream warm, so that a new term starts at once.
@@ -107,7 +103,7 @@ func (r *reconciler) StandBy(ctx context.Context, def *definition, now time.Time
 }
 
 func (r *reconciler) Close() {
-	r.writer.restoreDeletionCostsNow()
+	r.writer.down.close()
 	r.reporter.close()
 	r.member.close()
 	r.inputs.close()
@@ -128,14 +124,15 @@ func (r *reconciler) updateSpec(def *definition) {
 		r.invalid = kube.Problemf(ReasonInvalidSpec, "%v", err)
 	}
 	r.inputs.updateSpec(def)
-	r.writer.retry, r.pods = writeRetry{}, podObserver{Instance: r.Instance, slots: r.controller.surveys}
-	r.pods.resume(r.reporter.live.Conditions, def)
+	r.writer.retry = writeRetry{}
+	r.writer.down.rest()
+	r.writer.down.protection.specChanged(def)
 	if def.Spec.Budget == nil || before != nil && before.target() != def.target() {
 		r.member.close()
 	}
 	if before == nil || before.target() != def.target() {
-		r.writer.restoreDeletionCostsNow()
-		r.writer, r.past = writer{Instance: r.Instance}, restore(v1alpha1.Record{}, r.Clock.Now())
+		r.writer.down.close()
+		r.writer, r.past = newWriter(r.Instance, r.controller.surveyor), restore(v1alpha1.Record{}, r.Clock.Now())
 	}
 }
 
@@ -162,52 +159,8 @@ func (r *reconciler) loadStatus(term context.Context, now time.Time) time.Durati
 		return workload.RediscoverAfter
 	}
 	r.reporter.live, r.inputs.template, r.past = stored, stored.Template, restore(stored.Record, now)
-	r.pods.resume(stored.Conditions, r.def)
-	if last := stored.LastScaleTime; stored.PodsMarked || last != nil && now.Sub(last.Time) < markLifetime {
-		r.writer.marks.restoreAt = now.Add(restoreAfter) // The last leader may have left marks.
-	}
+	r.writer.down.resume(stored, r.def, now)
 	return 0
-}
-
-// record implements safeguards.
-func (r *reconciler) record(in observation, plan plan, timeout time.Duration) error {
-	in.marked = r.writer.marks.pending()
-	return r.reporter.buffer.save(nextStatus(r.reporter.live, in, plan, feed.Problem(in.readings)), timeout)
-}
-
-// unlessGrowing implements safeguards.
-func (r *reconciler) unlessGrowing(term context.Context, in observation, work func(context.Context)) error {
-	ctx, stop := context.WithCancelCause(term)
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-r.inputs.readingChanged:
-				if latest := decide(r.past, r.inputs.refresh(in, r.Clock.Now())); latest.moves() && !latest.shrinks() {
-					stop(errOutdated)
-				}
-			}
-		}
-	})
-	work(ctx)
-	stop(nil)
-	if watching.Wait(); errors.Is(context.Cause(ctx), errOutdated) {
-		r.Wake()
-		return errOutdated
-	}
-	return nil
-}
-
-// confirm implements safeguards.
-func (r *reconciler) confirm(ctx context.Context, in observation, before plan) (plan, error) {
-	in.Removable = r.pods.reprobe(ctx, r.inputs.refresh(in, r.Clock.Now()), before.Decision.Replicas)
-	def, served := r.controller.Served(r.Key)
-	if !served || def.UID != r.def.UID || def.Generation != r.def.Generation || r.inputs.checkOwner(def, in.target.ID) != nil {
-		return before, errOutdated
-	}
-	return decide(past{History: before.past.History}, r.inputs.refresh(in, r.Clock.Now())), nil
 }
 
 // retryAfter is when to try again after an error that no watch will tell the end of.

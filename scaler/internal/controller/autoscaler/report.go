@@ -42,7 +42,7 @@ func (r *reporter) report(in observation, out outcome) (Report, time.Duration) {
 	problem := cmp.Or(in.blocked, out.failure, feed.Problem(in.readings), r.buffer.problem())
 	report := Report{
 		At: in.now, Leading: true, Status: nextStatus(r.live, in, out.plan, problem), Readings: in.readings,
-		Decided: out.Decided, Observation: out.Observation, Decision: out.Decision, Scaled: out.scaled, Errors: out.errors,
+		Decided: out.Decided, Observation: out.Observation, Decision: out.Decision, Scaled: out.scaled, Removed: out.removed, Errors: out.errors,
 	}
 	if out.scaled {
 		r.announceScaling(in, out.Decision)

@@ -15,7 +15,7 @@ import (
 
 // nextStatus returns the status that follows live. Problem keeps the autoscaler from being ready.
 func nextStatus(live v1alpha1.QueueAutoscalerStatus, in observation, plan plan, problem error) v1alpha1.QueueAutoscalerStatus {
-	next := v1alpha1.QueueAutoscalerStatus{ObservedGeneration: in.def.Generation, Template: in.template, Record: live.Record, PodsMarked: in.marked}
+	next := v1alpha1.QueueAutoscalerStatus{ObservedGeneration: in.def.Generation, Template: in.template, Record: live.Record, PodsMarked: in.memory.marked, Removal: in.memory.removal}
 	if in.valid {
 		next.Record = plan.past.Record(in.policy, in.now)
 	}
@@ -44,7 +44,7 @@ func nextStatus(live v1alpha1.QueueAutoscalerStatus, in observation, plan plan, 
 		if in.def.Spec.DryRun {
 			next.Message = "Dry run: " + next.Message
 		}
-		conditions = append(conditions, in.protection)
+		conditions = append(conditions, in.protection...)
 		for _, finding := range plan.Decision.Findings {
 			condition := runtime.Condition(finding.Condition, finding.OK, finding.Reason, finding.Message)
 			if finding.Unknown {

@@ -46,8 +46,18 @@ type worker struct {
 	server *httptest.Server
 }
 
-// workers makes the pods orders-0, orders-1 and so on, busy as given.
+// workers makes the pods orders-0, orders-1 and so on, busy as given. They have
+// no controller, so Weir only marks them, as it does without the right to delete.
 func workers(r *rig.Rig, working ...bool) []*worker {
+	return makeWorkers(r, working, func(pod *corev1.Pod) { pod.OwnerReferences, pod.Spec.NodeName = nil, "" })
+}
+
+// ownedWorkers is workers that belong to the Deployment.
+func ownedWorkers(r *rig.Rig, working ...bool) []*worker {
+	return makeWorkers(r, working, func(*corev1.Pod) {})
+}
+
+func makeWorkers(r *rig.Rig, working []bool, edit func(*corev1.Pod)) []*worker {
 	made := make([]*worker, len(working))
 	for i := range made {
 		w := &worker{}
@@ -63,14 +73,10 @@ func workers(r *rig.Rig, working ...bool) []*worker {
 			fmt.Fprintf(out, `{"busy": %t, "jobs": %d}`, w.busy.Load(), w.jobs.Load())
 		}))
 		r.T.Cleanup(w.server.Close)
-		_, template := rig.PodTemplate("orders")
-		w.Pod = &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		w.Name = fmt.Sprint("orders-", i)
-		w.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "probe", ContainerPort: int32(w.server.Listener.Addr().(*net.TCPAddr).Port)}}
-		r.Create(w.Pod)
-		r.EditStatus(w.Pod, func() {
-			w.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: "127.0.0.1", Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		w.Pod = r.Pod("orders", fmt.Sprint("orders-", i), edit, func(pod *corev1.Pod) {
+			pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "probe", ContainerPort: int32(w.server.Listener.Addr().(*net.TCPAddr).Port)}}
 		})
+		r.Run(w.Pod)
 		made[i] = w
 	}
 	return made

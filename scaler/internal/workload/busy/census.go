@@ -30,7 +30,7 @@ func StartCensus(client dynamic.Interface, target workload.Target, selector stri
 		Resource: corev1.SchemeGroupVersion.WithResource("pods"), Namespace: target.Namespace, LabelSelector: selector, FieldSelector: unfinishedPods,
 		View: kube.View[podState]{
 			Convert: func(pod *unstructured.Unstructured) podState {
-				return podState{ours: belongs(pod, target), terminating: pod.GetDeletionTimestamp() != nil}
+				return podState{ours: target.Selects(pod), terminating: pod.GetDeletionTimestamp() != nil}
 			},
 			Same: func(a, b podState) bool { return a == b },
 		},

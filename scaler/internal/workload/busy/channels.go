@@ -10,36 +10,53 @@ import (
 	"github.com/weirscale/weir/shared/reading"
 )
 
-// MatchWorkers sets Idle on the pods all of whose consumers hold no message. It
-// reports whether any consumer could be matched to a pod.
+// MatchWorkers sets the state of each pod by whether its consumers hold a message. If no
+// consumer can be matched to a pod, it changes nothing and returns false.
 func MatchWorkers(readings []reading.Reading, pods []Pod) (matched bool) {
 	var unlisted []*Pod
 	for i := range pods {
 		pod := &pods[i]
-		consumes, working := false, false
+		if pod.State == NotStarted {
+			continue
+		}
+		consumes, working, held := false, false, int64(0)
 		for _, queue := range readings {
 			for _, worker := range queue.Workers {
 				if runs(pod.Pod, worker) {
-					consumes, pod.Jobs = true, max(pod.Jobs, float64(worker.Held))
+					consumes, held = true, max(held, worker.Held)
+					if !worker.Idle {
+						held = max(held, 1)
+					}
 					// The broker's view of channels is seconds old. With messages
 					// waiting now, a consumer that was idle then has one by now.
 					working = working || !worker.Idle || queue.Ready.Or(0) > 0
 				}
 			}
 		}
-		if consumes && running(pod.Pod) {
-			pod.Idle, matched = !working, true
+		if consumes {
+			pod.told(!working, float64(held))
+			matched = true
 		} else {
 			unlisted = append(unlisted, pod)
 		}
 	}
+	if !matched {
+		return false
+	}
 	// Where every running job is listed under a pod's name, a pod that is not listed has none.
-	if matched && ListJobs(readings) && !slices.ContainsFunc(readings, func(r reading.Reading) bool { return r.Waiting() > 0 }) {
-		for _, pod := range unlisted {
-			pod.Idle = true
+	idle := ListJobs(readings) && !waiting(readings)
+	for _, pod := range unlisted {
+		if idle && pod.State != Starting {
+			pod.told(true, 0)
+		} else {
+			pod.saidNothing()
 		}
 	}
-	return matched
+	return true
+}
+
+func waiting(readings []reading.Reading) bool {
+	return slices.ContainsFunc(readings, func(r reading.Reading) bool { return r.Waiting() > 0 })
 }
 
 // ListJobs reports whether every reading's workers come from a record of running jobs.

@@ -3,6 +3,7 @@ package busy
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,7 @@ const (
 	MarkAnnotation = "weir.dev/previous-deletion-cost"
 	// IdleCost is below any cost that a user is likely to have set.
 	IdleCost = "-2147483647"
+	idleCost = -math.MaxInt32
 
 	concurrentMarks = 8
 )
@@ -31,7 +33,7 @@ func (p Pod) marked() bool {
 }
 
 // Mark gives the victims the lowest deletion cost, and takes it from any other
-// of pods that still has it. It keeps the annotations in pods current.
+// of pods that still has it.
 func Mark(ctx context.Context, client typedcorev1.PodsGetter, pods, victims []Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
@@ -51,12 +53,13 @@ func Mark(ctx context.Context, client typedcorev1.PodsGetter, pods, victims []Po
 		} else if previous := pod.Annotations[MarkAnnotation]; previous != "" {
 			annotations[corev1.PodDeletionCost] = &previous
 		}
-		patching.Go(func() error { return annotate(ctx, client, pod, annotations) })
+		patching.Go(func() error { return Annotate(ctx, client, pod.Pod, annotations) })
 	}
 	return patching.Wait()
 }
 
-func annotate(ctx context.Context, client typedcorev1.PodsGetter, pod Pod, annotations map[string]*string) error {
+// Annotate sets a pod's annotations, and removes those that are nil. A pod that has gone is no error.
+func Annotate(ctx context.Context, client typedcorev1.PodsGetter, pod *corev1.Pod, annotations map[string]*string) error {
 	var patch struct {
 		Metadata struct {
 			Annotations map[string]*string `json:"annotations"`
@@ -67,10 +70,7 @@ func annotate(ctx context.Context, client typedcorev1.PodsGetter, pod Pod, annot
 	if err != nil {
 		return err
 	}
-	patched, err := client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
-	if err == nil {
-		pod.Annotations = only(patched.Annotations, usedAnnotations...)
-	}
+	_, err = client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

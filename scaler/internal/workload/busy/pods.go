@@ -1,5 +1,5 @@
-// Package busy finds out which pods of a workload are working, and marks idle
-// ones so that a scale-down takes those.
+// Package busy removes the pods of a workload without cutting a job short. It finds
+// out which are working, picks the victims, and gives those time to finish.
 package busy
 
 import (
@@ -18,22 +18,72 @@ import (
 	"github.com/weirscale/weir/scaler/internal/workload"
 )
 
+// State is what is known of a pod's work. Pods go in this order.
+type State int
+
+// The states of a pod.
+const (
+	// NotStarted pods cannot be in a job.
+	NotStarted State = iota
+	// Starting pods may not handle SIGTERM yet, and would then work on until they are killed.
+	Starting
+	// Stalled pods take no work, although a fresh one does.
+	Stalled
+	// Idle is only ever set on evidence.
+	Idle
+	// Unknown is for a workload whose pods cannot be told apart.
+	Unknown
+	// Busy is also for a pod that says nothing where others do.
+	Busy
+)
+
 // Pod is one live pod of a workload.
 type Pod struct {
 	*corev1.Pod
-	// Idle is true only on evidence. A pod that nothing is known of is busy.
-	Idle bool
-	// Silent means that it was probed and gave no usable answer.
+	State State
+	// Silent means that it should have told its state by now, and has not.
 	Silent bool
 	// Jobs is how busy it is, where that is known. The least busy pod goes first.
 	Jobs float64
+
+	young bool
+}
+
+// NewPod returns a pod in the state that its status alone shows.
+func NewPod(pod *corev1.Pod, now time.Time) Pod {
+	p := Pod{Pod: trimmed(pod), State: Unknown, young: now.Sub(pod.CreationTimestamp.Time) < StartingFor}
+	if !running(pod, now) {
+		p.State = NotStarted
+	} else if starting(pod, now) {
+		p.State = Starting
+	}
+	return p
+}
+
+func (p Pod) mayGo() bool { return p.State != Starting && p.State != Busy }
+
+// told notes what a pod has said of itself.
+func (p *Pod) told(idle bool, jobs float64) {
+	p.State, p.Jobs, p.Silent = Busy, jobs, false
+	if idle {
+		p.State = Idle
+	}
+}
+
+// saidNothing notes that a pod gave no sign, where one was to be had.
+func (p *Pod) saidNothing() {
+	if p.State == Starting || p.Status.Phase == corev1.PodPending {
+		p.State = Starting
+		return
+	}
+	p.State, p.Silent = Busy, true
 }
 
 // List returns the pods of target that are neither finished nor on their way
 // out. They are listed when needed, not watched: most of the time nothing shrinks.
-func List(ctx context.Context, client typedcorev1.PodsGetter, target workload.Target, selector string) ([]Pod, error) {
+func List(ctx context.Context, client typedcorev1.PodsGetter, target workload.Target, selector string, now time.Time) ([]Pod, error) {
 	if selector == "" {
-		return nil, kube.Problemf("NoPodSelector", "the /scale of %s gives no pod selector", target.ID)
+		return nil, noSelector(target)
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
@@ -45,14 +95,28 @@ func List(ctx context.Context, client typedcorev1.PodsGetter, target workload.Ta
 			return nil, kube.Call{Verb: "list", Resource: corev1.Resource("pods"), Namespace: target.Namespace}.Explain(err)
 		}
 		for i := range page.Items {
-			if pod := &page.Items[i]; pod.DeletionTimestamp == nil && belongs(pod, target) {
-				pods = append(pods, Pod{Pod: trimmed(pod), Idle: !running(pod)})
+			if pod := &page.Items[i]; pod.DeletionTimestamp == nil && target.Selects(pod) {
+				pods = append(pods, NewPod(pod, now))
 			}
 		}
 		if options.Continue = page.Continue; page.Continue == "" {
-			return pods, nil
+			break
 		}
 	}
+	// Beside the workload's own pods, one without a controller only shares their labels.
+	if slices.ContainsFunc(pods, Pod.controlled) {
+		pods = slices.DeleteFunc(pods, func(pod Pod) bool { return !pod.controlled() })
+	}
+	return pods, nil
+}
+
+func (p Pod) controlled() bool { return metav1.GetControllerOfNoCopy(p.Pod) != nil }
+
+// ReasonNoSelector is that of the problem of a kind whose pods cannot be found.
+const ReasonNoSelector = "NoPodSelector"
+
+func noSelector(target workload.Target) error {
+	return kube.Problemf(ReasonNoSelector, "the /scale of %s gives no pod selector", target.ID)
 }
 
 const (
@@ -67,14 +131,14 @@ func trimmed(pod *corev1.Pod) *corev1.Pod {
 			Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, CreationTimestamp: pod.CreationTimestamp, OwnerReferences: pod.OwnerReferences,
 			Labels: only(pod.Labels, appsv1.ControllerRevisionHashLabelKey), Annotations: only(pod.Annotations, usedAnnotations...),
 		},
-		Spec:   corev1.PodSpec{NodeName: pod.Spec.NodeName, HostNetwork: pod.Spec.HostNetwork},
+		Spec: corev1.PodSpec{
+			NodeName: pod.Spec.NodeName, HostNetwork: pod.Spec.HostNetwork, Hostname: pod.Spec.Hostname, Subdomain: pod.Spec.Subdomain,
+			TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+		},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIP: pod.Status.PodIP, PodIPs: pod.Status.PodIPs},
 	}
 	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
 		kept.Spec.Containers = append(kept.Spec.Containers, corev1.Container{Name: c.Name, Ports: c.Ports})
-	}
-	for _, status := range pod.Status.ContainerStatuses {
-		kept.Status.ContainerStatuses = append(kept.Status.ContainerStatuses, corev1.ContainerStatus{State: status.State})
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
@@ -108,60 +172,63 @@ func (p Pod) meshed() bool {
 	})
 }
 
-// belongs rules out the pods of another workload whose labels overlap.
-func belongs(pod metav1.Object, target workload.Target) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	switch {
-	case owner == nil:
-		return true
-	case target.Group == "apps" && target.Kind == "Deployment":
-		hash, ours := strings.CutPrefix(owner.Name, target.Name+"-")
-		return owner.Kind == "ReplicaSet" && ours && !strings.Contains(hash, "-")
-	case target.Group == "apps" || target.Group == "":
-		return owner.UID == target.UID
-	}
-	return true // A custom kind may own its pods through anything.
-}
-
-// startingFor is how long a new pod may be at work although its status, which
-// lags behind its containers, does not say so yet.
-const startingFor = 2 * time.Minute
-
-// bootingFor is how long a worker may take to answer for the first time.
-const bootingFor = 30 * time.Second
-
-func (p Pod) young() bool { return time.Since(p.CreationTimestamp.Time) < bootingFor }
+const (
+	// statusLag is how long a new pod may be at work although its status, which
+	// lags behind its containers, does not say so yet.
+	statusLag = 2 * time.Minute
+	// StartingFor is how long a new pod may take to run, and to answer for the first time.
+	StartingFor = 30 * time.Second
+	// bootingFor is how long a new container may take to install its handler of SIGTERM.
+	bootingFor = 10 * time.Second
+)
 
 // running reports whether the pod could be in the middle of a job.
-func running(pod *corev1.Pod) bool {
-	starting := pod.Spec.NodeName != "" && time.Since(pod.CreationTimestamp.Time) < startingFor
+func running(pod *corev1.Pod, now time.Time) bool {
+	lagging := pod.Spec.NodeName != "" && now.Sub(pod.CreationTimestamp.Time) < statusLag
 	statuses := pod.Status.ContainerStatuses
 	if len(statuses) == 0 {
-		return pod.Status.Phase != corev1.PodPending || starting
+		return pod.Status.Phase != corev1.PodPending || lagging
 	}
 	return slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
 		if waiting := status.State.Waiting; waiting != nil {
-			return starting && (waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing")
+			return lagging && (waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing")
 		}
 		return status.State.Terminated == nil
 	})
 }
 
-// rank orders pods as a ReplicaSet does before it looks at their deletion
-// cost. The lowest goes first.
-func (p Pod) rank() int {
-	ready := slices.ContainsFunc(p.Status.Conditions, func(condition corev1.PodCondition) bool {
+// starting reports whether a running pod is within its first start. Restarts do not
+// count, or a pod that keeps crashing would hold up every scale-down.
+func starting(pod *corev1.Pod, now time.Time) bool {
+	if !ready(pod) && pod.Spec.NodeName != "" && now.Sub(pod.CreationTimestamp.Time) < StartingFor {
+		return true
+	}
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.RestartCount == 0 && status.State.Running != nil && now.Sub(status.State.Running.StartedAt.Time) < bootingFor
+	})
+}
+
+func ready(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
 		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
 	})
+}
+
+// rank orders pods as a ReplicaSet does, as far as Weir's marks cannot change that.
+// The lowest goes first.
+func (p Pod) rank() int {
+	cost, _ := strconv.Atoi(p.Annotations[corev1.PodDeletionCost])
 	switch {
 	case p.Status.Phase == corev1.PodPending:
 		return 0
 	case p.Status.Phase == corev1.PodUnknown:
 		return 1
-	case !ready:
+	case !ready(p.Pod):
 		return 2
+	case cost <= idleCost && !p.marked():
+		return 3
 	}
-	return 3
+	return 4
 }
 
 func (p Pod) ordinal() int {

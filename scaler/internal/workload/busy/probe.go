@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,10 +46,13 @@ var probeClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// Probe asks each running pod whether it is working, and sets Idle and Silent.
+// Probe asks each running pod whether it is working, and sets its state.
 func Probe(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) {
 	askAll(ctx, probe, pods, false)
 }
+
+// Hold is Probe, and also asks the pods to start no job for a while.
+func Hold(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) { askAll(ctx, probe, pods, true) }
 
 func askAll(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod, hold bool) {
 	ctx, cancel := context.WithTimeout(ctx, allProbesTimeout)
@@ -58,32 +60,20 @@ func askAll(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod, hold bool
 	var asking errgroup.Group
 	asking.SetLimit(concurrentProbes)
 	for i := range pods {
-		if pod := &pods[i]; running(pod.Pod) {
-			asking.Go(func() error {
-				jobs, answered := ask(ctx, probe, pod.Pod, hold)
-				pod.Idle, pod.Silent, pod.Jobs = answered && jobs == 0, !answered && pod.Status.Phase != corev1.PodPending, jobs
-				return nil
-			})
+		pod := &pods[i]
+		if pod.State == NotStarted {
+			continue
 		}
+		asking.Go(func() error {
+			if jobs, answered := ask(ctx, probe, pod.Pod, hold); answered {
+				pod.told(jobs == 0, jobs)
+			} else {
+				pod.saidNothing()
+			}
+			return nil
+		})
 	}
 	_ = asking.Wait()
-}
-
-// Hold is Probe, and also asks the pods to start no job for a while.
-func Hold(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) { askAll(ctx, probe, pods, true) }
-
-// Recheck has look judge the victims of a scale-down to replicas again, and
-// returns how many of them are no longer idle.
-func (s Survey) Recheck(replicas int32, look func(victims []Pod)) (turned int) {
-	victims := s.Victims(replicas)
-	look(victims)
-	for i, pod := range s.Pods {
-		if slices.ContainsFunc(victims, func(victim Pod) bool { return victim.Pod == pod.Pod && !victim.Idle }) {
-			s.Pods[i].Idle = false
-			turned++
-		}
-	}
-	return turned
 }
 
 func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod, hold bool) (jobs float64, answered bool) {
@@ -149,14 +139,6 @@ func sumOf(metric string, page io.Reader) (sum float64, found bool) {
 		sum, found = sum+series.GetUntyped().GetValue(), true
 	}
 	return max(sum, 0), found && !math.IsNaN(sum)
-}
-
-// Drain asks the busy ones among the pods that would go at this size to start
-// nothing new. Where they honour the hold, they fall idle and can then go.
-func (s Survey) Drain(ctx context.Context, probe v1alpha1.BusyProbe, replicas int32) {
-	if s.Order() != Unchosen && !s.Unmarkable && !s.rollingOut() {
-		Hold(ctx, probe, s.Leaving(replicas))
-	}
 }
 
 func portOf(port intstr.IntOrString, pod *corev1.Pod) int32 {

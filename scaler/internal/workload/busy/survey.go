@@ -3,6 +3,7 @@ package busy
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,12 +24,14 @@ const (
 	ByOrdinal
 )
 
-// Survey is the pods of a workload, each known to be idle or taken as busy.
+// Survey is the pods of a workload, each with what is known of its work.
 type Survey struct {
 	Target workload.Target
 	Pods   []Pod
-	// Unmarkable means that its victims could not be marked.
-	Unmarkable bool
+	// Deletes means that Weir deletes the victims itself. Otherwise it can only mark them.
+	Deletes bool
+	// ReplicaSets is how many of a Deployment's are to have pods.
+	ReplicaSets int
 }
 
 // Order returns how the surveyed pods would be picked.
@@ -48,29 +51,25 @@ func (s Survey) Order() Order {
 	return Unchosen
 }
 
-// Removable is how many replicas can go before a busy pod would.
-func (s Survey) Removable() int32 {
+// Removable is how many replicas can go, on the way down to wanted, before a pod that should stay would.
+func (s Survey) Removable(wanted int32) int32 {
 	queue := s.removalQueue()
-	firstBusy := slices.IndexFunc(queue, func(pod Pod) bool { return !pod.Idle })
-	if firstBusy < 0 {
+	staying := slices.IndexFunc(queue, func(pod Pod) bool { return !pod.mayGo() })
+	switch {
+	case s.RollingOut() && (staying >= 0 || s.Deletes && wanted > 0):
+		return 0
+	case staying < 0:
 		return s.Target.Replicas
 	}
-	keep := len(queue) - firstBusy
-	switch s.Order() {
-	case ByOrdinal:
-		keep = queue[firstBusy].ordinal() - int(s.Target.FirstOrdinal) + 1
-	case ByCost:
-		if s.rollingOut() {
-			return 0
-		}
-	case Unchosen:
+	keep := len(queue) - staying
+	if s.Order() == ByOrdinal {
+		keep = queue[staying].ordinal() - int(s.Target.FirstOrdinal) + 1
 	}
 	return int32(max(int(s.Target.Replicas)-max(keep, 1), 0))
 }
 
-// Leaving returns the pods that should go when the size becomes replicas: the
-// idle ones, and then the least busy.
-func (s Survey) Leaving(replicas int32) []Pod {
+// Victims returns the pods that should go when the size becomes replicas.
+func (s Survey) Victims(replicas int32) []Pod {
 	queue := s.removalQueue()
 	if s.Order() == ByOrdinal {
 		return slices.DeleteFunc(queue, func(pod Pod) bool { return pod.ordinal() < int(s.Target.FirstOrdinal+replicas) })
@@ -78,46 +77,54 @@ func (s Survey) Leaving(replicas int32) []Pod {
 	return queue[:max(len(queue)-int(replicas), 0)]
 }
 
-// Victims returns the idle ones among those.
-func (s Survey) Victims(replicas int32) []Pod {
-	return slices.DeleteFunc(s.Leaving(replicas), func(pod Pod) bool { return !pod.Idle })
-}
-
-// Silent counts the pods that were probed and gave no usable answer.
-func (s Survey) Silent() (count int) {
-	for _, pod := range s.Pods {
-		if pod.Silent {
-			count++
+// Stall makes the pods that were created before a time the next victims, unless more than most
+// would be. A pod in a long job takes no new work either, so one that shows a job is left as it is.
+// So is a silent one, unless silence means that it has no consumer.
+func (s Survey) Stall(before time.Time, most int32, silenceIsIdle bool) {
+	var stalled []*Pod
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		if pod.State > Stalled && pod.CreationTimestamp.Time.Before(before) && pod.Jobs == 0 && (!pod.Silent || silenceIsIdle) {
+			stalled = append(stalled, pod)
 		}
 	}
-	return count
+	if len(stalled) > int(most) {
+		return
+	}
+	for _, pod := range stalled {
+		pod.State = Stalled
+	}
 }
 
-// SilentInMesh reports whether one of those is behind a service mesh.
-func (s Survey) SilentInMesh() bool {
-	return slices.ContainsFunc(s.Pods, func(pod Pod) bool { return pod.Silent && pod.meshed() })
+// Silent reports whether a pod has not told its state, and whether such a one is behind a service mesh.
+func (s Survey) Silent() (silent, meshed bool) {
+	for _, pod := range s.Pods {
+		silent = silent || pod.Silent
+		meshed = meshed || pod.Silent && pod.meshed()
+	}
+	return silent, meshed
 }
 
-// removalQueue sorts the pods as they would go once the idle ones are marked.
+// removalQueue sorts the pods in the order in which they go.
 func (s Survey) removalQueue() []Pod {
 	order := s.Order()
 	return slices.SortedStableFunc(slices.Values(s.Pods), func(a, b Pod) int {
 		if order == ByOrdinal {
 			return cmp.Compare(b.ordinal(), a.ordinal())
 		}
-		byRank := 0
-		if order == ByCost {
-			byRank = cmp.Compare(a.rank(), b.rank())
+		byRank := cmp.Compare(a.rank(), b.rank())
+		if order == ByCost && !s.Deletes && byRank != 0 {
+			return byRank
 		}
-		return cmp.Or(byRank, trueFirst(a.Idle, b.Idle), trueFirst(b.Silent, a.Silent), cmp.Compare(a.Jobs, b.Jobs), trueFirst(a.marked(), b.marked()),
-			b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
+		return cmp.Or(cmp.Compare(a.State, b.State), trueFirst(b.Silent, a.Silent), cmp.Compare(a.Jobs, b.Jobs), byRank,
+			trueFirst(a.marked(), b.marked()), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
 	})
 }
 
-// rollingOut reports whether the pods are of several revisions. A scale-down
-// is then split among those, whatever the marks say.
-func (s Survey) rollingOut() bool {
-	if s.Order() == ByOrdinal {
+// RollingOut reports whether the pods are of several revisions. A scale-down
+// is then split among those, whichever pods were marked or deleted.
+func (s Survey) RollingOut() bool {
+	if s.Order() != ByCost {
 		return false
 	}
 	owners := map[string]bool{}
@@ -126,7 +133,7 @@ func (s Survey) rollingOut() bool {
 			owners[owner.Name+"/"+pod.Labels[appsv1.ControllerRevisionHashLabelKey]] = true
 		}
 	}
-	return len(owners) > 1
+	return max(len(owners), s.ReplicaSets) > 1
 }
 
 func trueFirst(a, b bool) int {

@@ -68,6 +68,7 @@ func (s targetSync) finish(ctx context.Context, result syncResult) error {
 }
 
 func (s targetSync) updateStatus(ctx context.Context, result syncResult) error {
+	s.in.terminations, s.in.timeToFinish = s.targets.terminations(s.in.now)
 	return s.store.save(ctx, nextStatus(s.store.idler, s.in, s.desired, result, s.Clock.Now()))
 }
 
@@ -174,7 +175,7 @@ func (s targetSync) putToSleep(ctx context.Context, tasks []*task) error {
 		if s.interrupted() {
 			return
 		}
-		if err := t.awake.sleep(ctx); err != nil {
+		if err := s.sleep(ctx, t); err != nil {
 			t.fail(err)
 			return
 		}
@@ -211,6 +212,7 @@ func (s targetSync) record(ctx context.Context, t *task) {
 			t.fail(err)
 			return
 		}
+		t.firstTry = t.record == nil
 		t.record, t.awake, t.waiting = &record, live, "is not asleep yet"
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
@@ -29,6 +30,9 @@ type observation struct {
 	// requests are the callers for status, and unplaced says which Service must lead to Weir before the group sleeps.
 	requests []v1alpha1.RequestStatus
 	unplaced string
+	// terminations and timeToFinish tell of the pods that were removed.
+	terminations []v1alpha1.TargetTermination
+	timeToFinish metav1.Condition
 	// asking means that a question to Prometheus is out.
 	asking  bool
 	recheck time.Duration

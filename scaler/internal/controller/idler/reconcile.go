@@ -78,6 +78,7 @@ func (r *reconciler) Reconcile(term context.Context, idler *v1alpha1.Idler, now 
 		}
 	}
 	r.standIns.apply(term, idler, desired, &in)
+	r.targets.followPods(term, idler.Status, &in)
 	r.apply(term, in, desired)
 
 	status, proxies := r.store.idler.Status, r.standIns.proxies()

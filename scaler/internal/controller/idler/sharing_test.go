@@ -133,6 +133,7 @@ func TestOfTwoIdlersTheOlderOwnsATarget(t *testing.T) {
 	younger.awaitCondition(v1alpha1.ConditionReady, ownership.ReasonTargetOwned, "Idler a")
 	younger.awaitRecords("")
 	older.awaitRecords("db=2")
+	r.AwaitReplicas("db", 0)
 	older.want(false)
 	r.AwaitReplicas("db", 2)
 	r.KeepsReplicas("db", 2)

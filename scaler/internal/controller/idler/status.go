@@ -60,7 +60,12 @@ func nextStatus(idler *v1alpha1.Idler, in observation, desired desiredState, s s
 		onTime = runtime.Condition(onTime.Type, false, reason, sentence(fmt.Sprintf("not %s after %s: %s", goal, timeout, strings.Join(pending, "; "))))
 	}
 	ready := readyCondition(idler, slices.Concat(s.problems, in.problems), in.unsure)
-	next.Conditions = runtime.NextConditions(before.Conditions, []metav1.Condition{ready, onTime}, idler.Generation, now)
+	conditions := []metav1.Condition{ready, onTime}
+	if in.timeToFinish.Type != "" {
+		conditions = append(conditions, in.timeToFinish)
+	}
+	next.Terminations = in.terminations
+	next.Conditions = runtime.NextConditions(before.Conditions, conditions, idler.Generation, now)
 	return next
 }
 

@@ -43,6 +43,8 @@ type task struct {
 	record  *v1alpha1.IdlerRecord
 	// awake is set once the member is read and recorded, and has yet to be put to sleep.
 	awake state
+	// firstTry means that it had no record before this sync.
+	firstTry bool
 
 	waiting string
 	// failure holds up the phase, and problem does not.

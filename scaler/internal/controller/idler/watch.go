@@ -20,6 +20,7 @@ type watchedTarget struct {
 	object   *kube.Subscription[string]
 	// size is what the watch of a workload last said.
 	size Size
+	pods *removedPods
 }
 
 // watchedTargets are the members that the spec lists.
@@ -43,6 +44,7 @@ func (w *watchedTargets) updateSpec(targets []v1alpha1.IdlerTarget) {
 		}
 		if at := slices.IndexFunc(before, func(t *watchedTarget) bool { return t.ref == next.ref && t.path == next.path }); at >= 0 {
 			next.workload, next.object, next.size = before[at].workload, before[at].object, before[at].size
+			next.pods = before[at].pods
 			before = slices.Delete(before, at, at+1)
 		}
 		w.list = append(w.list, next)
@@ -53,6 +55,9 @@ func (w *watchedTargets) updateSpec(targets []v1alpha1.IdlerTarget) {
 		}
 		if t.object != nil {
 			t.object.Close()
+		}
+		if t.pods != nil {
+			t.pods.watch.Stop()
 		}
 	}
 }

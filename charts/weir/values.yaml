@@ -109,6 +109,11 @@ wakeOnRequest:
   from:
     - namespaceSelector: {}
 
+evictionGuard:
+  # Make drains wait for busy workers, and give the others time to finish. It takes a
+  # MutatingWebhookConfiguration, and the API server must reach the pod's port 9483.
+  enabled: false
+
 serviceAccount:
   # false uses an account that exists.
   create: true

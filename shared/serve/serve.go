@@ -3,6 +3,7 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -32,6 +33,8 @@ type Config struct {
 	// WebConfigFile turns on TLS and basic authentication, in the Prometheus
 	// exporter toolkit's format. It is read again for every connection.
 	WebConfigFile string
+	// TLS is for a listener that has no such file.
+	TLS *tls.Config
 }
 
 // MetricsConfig reads WEIR_METRICS_ADDRESS and WEIR_WEB_CONFIG_FILE.
@@ -56,7 +59,11 @@ func Listen(ctx context.Context, config Config, log *slog.Logger) (*Server, erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen: %w", err)
 	}
-	return &Server{listener: netutil.LimitListener(listener, maxConnections), config: config, log: log}, nil
+	listener = netutil.LimitListener(listener, maxConnections)
+	if config.TLS != nil {
+		listener = tls.NewListener(listener, config.TLS)
+	}
+	return &Server{listener: listener, config: config, log: log}, nil
 }
 
 // Addr returns the address that was bound.

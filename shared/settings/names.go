@@ -17,6 +17,8 @@ const (
 	StatusPage           = "WEIR_STATUS_PAGE"
 	WakeAddresses        = "WEIR_WAKE_ADDRESSES"
 	WakeRole             = "WEIR_WAKE_ROLE"
+	EvictionAddress      = "WEIR_EVICTION_ADDRESS"
+	EvictionCertDir      = "WEIR_EVICTION_CERT_DIR"
 	IdlerFields          = "WEIR_IDLER_FIELDS"
 )
 

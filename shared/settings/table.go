@@ -137,6 +137,8 @@ func Globals() []Global {
 		{StatusPage, Scaler, "`true`", "Serve [the status page](status-page.md) on the metrics address, and keep its history"},
 		{WakeAddresses, Scaler, "none", "The pod's own IP addresses. They turn on [`wakeOnRequest`](wake-on-request.md)"},
 		{WakeRole, Scaler, "none", "The Role in each served namespace, or the ClusterRole, that owns Weir's EndpointSlices. Without it their Idlers do"},
+		{EvictionAddress, Scaler, "none", "Where [the eviction guard](evictions.md) listens, such as `:9483`"},
+		{EvictionCertDir, Scaler, "none", "The directory of its `tls.crt` and `tls.key`"},
 		{IdlerFields, Scaler, "`CronJob.batch:/spec/suspend`", "[The fields that an Idler may set](idler.md#field-targets), or `none`"},
 	}
 }

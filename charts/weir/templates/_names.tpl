@@ -42,6 +42,18 @@ labels:
 {{- end -}}
 {{- end }}
 
+{{/* The name of the eviction guard's Service and Secret, or nothing where it is off. */}}
+{{- define "weir.guard" -}}
+{{- if and .Values.scaler.enabled (.Values.evictionGuard | default dict).enabled -}}
+{{ include "weir.fullname" . | trunc 53 | trimSuffix "-" }}-evictions
+{{- end -}}
+{{- end }}
+
+{{/* The name of its cluster-wide objects. */}}
+{{- define "weir.guardClusterName" -}}
+{{ include "weir.guard" . }}.{{ .Release.Namespace }}
+{{- end }}
+
 {{/* The served namespaces, joined by commas, or "*". */}}
 {{- define "weir.namespaces" -}}
 {{- $listed := .Values.namespaces | default (list .Release.Namespace) -}}

@@ -73,6 +73,20 @@
   verbs: [get]
 {{- end }}
 
+{{/* The eviction guard holds a pod only while its node is being drained. */}}
+{{- define "weir.guardNodeRules" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get]
+{{- end }}
+
+{{/* It knows Weir's own pods, even in a namespace that is not served. */}}
+{{- define "weir.guardHomeRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{- end }}
+
 {{/* What the scaler may do in its own namespace. Kubernetes cannot limit create to a name. */}}
 {{- define "weir.stateRules" -}}
 - apiGroups: [coordination.k8s.io]

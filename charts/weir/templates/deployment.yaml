@@ -23,6 +23,10 @@
   {{- $_ := set $settings.scaler "WEIR_WAKE_ADDRESSES" (dict "fieldRef" (dict "fieldPath" "status.podIPs")) -}}
   {{- if $.Values.rbac.create }}{{ $_ := set $settings.scaler "WEIR_WAKE_ROLE" . }}{{ end -}}
 {{- end -}}
+{{- if include "weir.guard" . -}}
+  {{- $_ := merge $settings.scaler (dict "WEIR_EVICTION_ADDRESS" ":9483" "WEIR_EVICTION_CERT_DIR" "/etc/weir/evictions") -}}
+  {{- $scalerMounts = append $scalerMounts (dict "name" "eviction-certificate" "mountPath" "/etc/weir/evictions" "readOnly" true) -}}
+{{- end -}}
 {{- $prometheusSecret := and $scaler.enabled ($scaler.prometheusConfig | default dict).secretName -}}
 {{- if $prometheusSecret -}}
   {{- $_ := set $settings.scaler "WEIR_PROMETHEUS_CONFIG_FILE" "/etc/weir/prometheus/http-config.yaml" -}}
@@ -110,6 +114,10 @@ spec:
         {{- end }}
         {{- with .Values.webConfig.secretName }}
         - name: web-config
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with include "weir.guard" . }}
+        - name: eviction-certificate
           secret: {secretName: {{ quote . }}}
         {{- end }}
         {{- with $prometheusSecret }}

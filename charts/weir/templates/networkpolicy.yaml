@@ -10,8 +10,13 @@ spec:
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
   {{- /* A rule with no peers would admit everyone, so no peers gives no rule. */}}
   {{- $callers := and (include "weir.wakeRole" .) (.Values.wakeOnRequest | default dict).from }}
-  {{- if or .Values.networkPolicy.from $callers }}
+  {{- if or .Values.networkPolicy.from $callers (include "weir.guard" .) }}
   ingress:
+  {{- end }}
+  {{- if include "weir.guard" . }}
+    # No selector names the API server.
+    - ports:
+        - port: 9483
   {{- end }}
   {{- with $callers }}
     - from:

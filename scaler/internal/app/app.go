@@ -20,6 +20,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/controller/idler"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
+	"github.com/weirscale/weir/scaler/internal/guard"
 	"github.com/weirscale/weir/scaler/internal/input/feed"
 	"github.com/weirscale/weir/scaler/internal/input/proxy"
 	"github.com/weirscale/weir/scaler/internal/kube"
@@ -54,6 +55,13 @@ func Run(ctx context.Context, cfg config.Config) error {
 	if err != nil {
 		return err
 	}
+	var webhook *serve.Server
+	if cfg.EvictionAddress != "" {
+		if webhook, err = serve.Listen(ctx, serve.Config{Address: cfg.EvictionAddress, TLS: guard.TLS(cfg.EvictionCertDir)}, log); err != nil {
+			server.Close()
+			return err
+		}
+	}
 	working, ctx := errgroup.WithContext(ctx)
 	self := types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name}
 	elector := leader.NewElector(cluster, self, cfg.Pod, log)
@@ -80,7 +88,7 @@ func Run(ctx context.Context, cfg config.Config) error {
 	budgets := budget.NewController(common)
 	idlers := idler.NewController(idler.Options{Options: common, Fields: cfg.IdlerFields, Requests: requests, Observer: idlerObserver})
 	autoscalers := autoscaler.NewController(autoscaler.Options{
-		Options: common, Declared: cfg.Declared, Observers: observers,
+		Options: common, Declared: cfg.Declared, Observers: observers, GuardsEvictions: webhook != nil,
 		State:    types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name + v1alpha1.StateSuffix},
 		OnDelete: types.NamespacedName{Namespace: cfg.Namespace, Name: cfg.Name + v1alpha1.OnDeleteSuffix},
 	})
@@ -109,6 +117,9 @@ func Run(ctx context.Context, cfg config.Config) error {
 
 	log.Info("starting", "version", buildinfo.Version, "address", server.Addr().String(), "namespaces", cfg.Namespaces.String(), "declared", len(cfg.Declared))
 	working.Go(func() error { return server.Serve(ctx, mux) })
+	if webhook != nil {
+		working.Go(func() error { return webhook.Serve(ctx, guard.New(common, autoscalers).Handler()) })
+	}
 	working.Go(func() error { return autoscalers.Run(ctx) })
 	working.Go(func() error { return idlers.Run(ctx) })
 	working.Go(func() error { return budgets.Run(ctx) })

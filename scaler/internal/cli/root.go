@@ -32,6 +32,7 @@ targets of QueueAutoscaler objects and of autoscalers in its environment.
   WEIR_STATUS_PAGE                false turns off the page at / and explain
   WEIR_PROMETHEUS_URL             where PromQL queries go
   WEIR_IDLER_FIELDS               Kind.group:/path pairs that Idlers may set
+  WEIR_EVICTION_ADDRESS           the eviction guard, with WEIR_EVICTION_CERT_DIR
   WEIR_LOG_LEVEL, WEIR_LOG_FORMAT
 
 Bad settings are listed at start-up, with exit status 2.`
@@ -70,6 +71,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newDecideCommand(), newSimulateCommand())
 	root.AddCommand(newImportCommand())
 	root.AddCommand(newIdlerCommands()...)
+	root.AddCommand(newCertifyCommand())
 	root.AddCommand(newTargetsCommand())
 	root.AddCommand(newExplainCommand())
 	return root

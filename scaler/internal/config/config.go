@@ -54,6 +54,8 @@ type Config struct {
 	WakeAddresses []netip.Addr
 	WakeRole      string
 	Proxy         proxy.Options
+	// EvictionAddress is empty where the eviction guard is off.
+	EvictionAddress, EvictionCertDir string
 	// Clock is the controllers'. Tests step it.
 	Clock clock.WithDelayedExecution
 	// Prometheus is nil if none is configured.
@@ -94,6 +96,7 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 	config.Prometheus = prometheus(env.Get(settings.PrometheusURL), env.Get(settings.PrometheusConfigFile))
 	config.WakeAddresses, config.WakeRole = addresses(env.Get(settings.WakeAddresses)), env.Get(settings.WakeRole).Text("")
 	config.Proxy = proxy.Options{Limits: proxy.DefaultLimits, Dial: new(net.Dialer).DialContext}
+	config.EvictionAddress, config.EvictionCertDir = evictionGuard(env.Get(settings.EvictionAddress), env.Get(settings.EvictionCertDir))
 	config.IdlerFields = idlerFields(env.Get(settings.IdlerFields))
 	for _, queue := range env.Groups(settings.Queue) {
 		config.Declared = append(config.Declared, declared(queue, config.Namespace))
@@ -119,6 +122,20 @@ func prometheus(address, file settings.Setting) *promql.Client {
 		address.Reject("%v", err)
 	}
 	return client
+}
+
+func evictionGuard(address, dir settings.Setting) (listen, certDir string) {
+	if !address.IsSet() {
+		if dir.IsSet() {
+			dir.Reject("expected %s to go with it", settings.EvictionAddress)
+		}
+		return "", ""
+	}
+	// The files may come later, but a misspelt directory never would.
+	if info, err := os.Stat(dir.Text("")); err != nil || !info.IsDir() {
+		dir.Reject("expected the directory of the eviction guard's tls.crt and tls.key")
+	}
+	return address.Address(""), dir.Text("")
 }
 
 func addresses(setting settings.Setting) (all []netip.Addr) {

@@ -24,16 +24,20 @@ type Options struct {
 	// State names the ConfigMap that holds the status of Declared, and OnDelete the one for replicasOnDelete.
 	State, OnDelete types.NamespacedName
 	Observers       []Observer
+	// GuardsEvictions means that evicted pods get time to finish too.
+	GuardsEvictions bool
 }
 
 // Controller runs every autoscaler.
 type Controller struct {
 	*runtime.Controller[*definition]
-	observers  []Observer
-	statuses   statusWriters
-	stateStore store
-	surveyor   *surveyor
-	restorer   *restorer
+	observers       []Observer
+	statuses        statusWriters
+	stateStore      store
+	surveyor        *surveyor
+	restorer        *restorer
+	owners          *ownership.Index
+	guardsEvictions bool
 }
 
 // NewController returns a Controller that does nothing until Run.
@@ -41,6 +45,7 @@ func NewController(options Options) *Controller {
 	c := &Controller{
 		observers: options.Observers, statuses: newStatusWriters(options.Options),
 		stateStore: newStateStore(options), surveyor: newSurveyor(&options.Options),
+		owners: options.Owners, guardsEvictions: options.GuardsEvictions,
 	}
 	c.restorer = newRestorer(options, c)
 	c.Controller = runtime.NewController(options.Options, runtime.Kind[*definition]{

@@ -113,7 +113,7 @@ func stateLabel(pod busy.Pod) string {
 	switch {
 	case pod.State == busy.Idle, pod.State == busy.NotStarted:
 		return "idle"
-	case pod.State == busy.Busy && !pod.Silent:
+	case pod.ToldBusy():
 		return "busy"
 	}
 	return "unknown"

@@ -22,12 +22,13 @@ type reconciler struct {
 	// invalid is why there is no policy.
 	invalid error
 
-	inputs   inputs
-	member   member
-	past     past
-	writer   writer
-	reporter reporter
-	loadedAt time.Time
+	inputs    inputs
+	member    member
+	evictions evictions
+	past      past
+	writer    writer
+	reporter  reporter
+	loadedAt  time.Time
 }
 
 func (c *Controller) newReconciler(instance *runtime.Instance) runtime.Reconciler[*definition] {
@@ -41,7 +42,10 @@ func (r *reconciler) Reconcile(term context.Context, def *definition, now time.T
 	reload := r.loadStatus(term, now)
 	down := &r.writer.down
 
-	in := r.inputs.observe(term, def, r.policy, r.invalid, down.deleter.Watching(), now)
+	in := r.inputs.observe(term, def, r.policy, r.invalid, down.deleter.Watching() || now.Before(r.evictions.lookUntil), now)
+	if r.controller.guardsEvictions {
+		in.recheck = runtime.Soonest(in.recheck, r.evictions.observe(in))
+	}
 	in = r.writer.conflict.observe(in)
 	in.LongestJobSeconds = down.deleter.LongestFinish()
 	r.controller.restorer.note(r.Key, in)

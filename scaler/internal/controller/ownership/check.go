@@ -79,6 +79,12 @@ func (x *Index) Unclaimed(target workload.ID) (bool, error) {
 	return owner == "", err
 }
 
+// AutoscalerOf returns the name of the autoscaler that owns target, or "".
+func (x *Index) AutoscalerOf(target workload.ID) string {
+	name, _ := x.oldestOwner(Autoscaler, target) // One whose kind cannot be discovered scales nothing.
+	return name
+}
+
 // Recorded returns the size that an Idler has yet to restore target to, or zero.
 func (x *Index) Recorded(target workload.ID) (replicas int32) {
 	claims, _ := x.claimsOn(Idler, target)

@@ -62,6 +62,9 @@ func NewPod(pod *corev1.Pod, now time.Time) Pod {
 
 func (p Pod) mayGo() bool { return p.State != Starting && p.State != Busy }
 
+// ToldBusy reports whether the pod is busy on evidence, and not for its silence.
+func (p Pod) ToldBusy() bool { return p.State == Busy && !p.Silent }
+
 // told notes what a pod has said of itself.
 func (p *Pod) told(idle bool, jobs float64) {
 	p.State, p.Jobs, p.Silent = Busy, jobs, false

@@ -1,7 +1,7 @@
 # For those with Docker, Podman or Buildah. `make images` builds the same images with Go alone.
 #
-#   docker build --target exporter -t localhost/weir-exporter:0.1.0 .
-#   docker build --target scaler -t localhost/weir-scaler:0.1.0 .
+#   docker build --target exporter -t localhost/weir-exporter:0.2.0 .
+#   docker build --target scaler -t localhost/weir-scaler:0.2.0 .
 ARG GO_IMAGE=docker.io/library/golang:1.26
 
 FROM --platform=$BUILDPLATFORM ${GO_IMAGE} AS build

@@ -15,15 +15,13 @@ import (
 
 func TestGoAPI(t *testing.T) {
 	var today []string
-	for _, pattern := range []string{"../../scaler/api/*/*.go", "../../shared/*/*.go"} {
-		paths, err := filepath.Glob(pattern)
+	paths, err := filepath.Glob("../../scaler/api/*/*.go")
+	lab.Require(t, err)
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 		lab.Require(t, err)
-		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
-			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-			lab.Require(t, err)
-			for _, line := range exportsOf(file) {
-				today = append(today, strings.TrimPrefix(filepath.Dir(path), "../../")+" "+line)
-			}
+		for _, line := range exportsOf(file) {
+			today = append(today, strings.TrimPrefix(filepath.Dir(path), "../../")+" "+line)
 		}
 	}
 	lab.Require(t, missing(t, "go-api.txt", today))

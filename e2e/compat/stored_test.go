@@ -31,6 +31,11 @@ import (
 //   - reports, an object, and mail, from the environment, went from 10 replicas to 8
 //     and have used up their maxDisruption for the hour.
 //   - The Idler staging is asleep, with api at 3 replicas and the CronJob sync in its records.
+//
+// Since 5c6635b also:
+//
+//   - batch has learned a burst that comes every minute, and shares the ReplicaBudget database with orders.
+//   - The autoscaler of retired, with replicasOnDelete: 3, was deleted after the scaler had stopped.
 type upgraded struct {
 	*rig.Pair
 
@@ -39,12 +44,14 @@ type upgraded struct {
 	namespace string
 	nats      *natslab.Server
 	queues    map[string]*queues.Queue
+	// stored has the autoscalers as the release left them, by name.
+	stored map[string]*v1alpha1.QueueAutoscaler
 }
 
 func upgrade(t *testing.T, stored string) *upgraded {
 	t.Helper()
 	control := cluster.Get(t)
-	u := &upgraded{t: t, namespace: control.NewNamespace(t), nats: natslab.New(t), queues: map[string]*queues.Queue{}}
+	u := &upgraded{t: t, namespace: control.NewNamespace(t), nats: natslab.New(t), queues: map[string]*queues.Queue{}, stored: map[string]*v1alpha1.QueueAutoscaler{}}
 	scheme := runtime.NewScheme()
 	lab.Require(t, clientgoscheme.AddToScheme(scheme))
 	lab.Require(t, v1alpha1.AddToScheme(scheme))
@@ -52,15 +59,29 @@ func upgrade(t *testing.T, stored string) *upgraded {
 	lab.Require(t, err)
 	u.client = client.NewNamespacedClient(admin, u.namespace)
 
-	text := strings.NewReplacer("namespace: default", "namespace: "+u.namespace, `"default/`, `"`+u.namespace+"/").Replace(read(t, stored))
+	text := strings.NewReplacer("namespace: default", "namespace: "+u.namespace, "release: default/", "release: "+u.namespace+"/",
+		`"default/`, `"`+u.namespace+"/", `"default"`, `"`+u.namespace+`"`).Replace(read(t, stored))
 	var list unstructured.UnstructuredList
 	lab.Require(t, yaml.Unmarshal([]byte(asOfNow(t, text)), &list))
+	// The API server gives each object a new UID, so the ConfigMaps that name those come last.
+	var uids []string
+	var configMaps []unstructured.Unstructured
 	for _, object := range list.Items {
+		if object.GetKind() == "ConfigMap" {
+			configMaps = append(configMaps, object)
+		} else {
+			uids = append(uids, string(object.GetUID()), u.restore(object))
+		}
+	}
+	for _, object := range configMaps {
+		text, err := object.MarshalJSON()
+		lab.Require(t, err)
+		lab.Require(t, object.UnmarshalJSON([]byte(strings.NewReplacer(uids...).Replace(string(text)))))
 		u.restore(object)
 	}
 
 	env := slices.Concat(rig.ScalerEnv(control, u.namespace), []string{"WEIR_BROKER_MAIN_URL=" + u.nats.URL(), "WEIR_BROKER_MAIN_DISCOVER=push/*"})
-	for _, name := range []string{"orders", "reports", "mail", "wake"} {
+	for _, name := range []string{"orders", "reports", "mail", "wake", "batch"} {
 		queue, err := queues.OnNATS(t.Context(), u.nats.URL(), name, 1)
 		u.queues[name] = lab.Own(t, queue, err)
 		env = append(env, queue.Env()...)
@@ -72,9 +93,12 @@ func upgrade(t *testing.T, stored string) *upgraded {
 	return u
 }
 
-var wholeSeconds = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
+var (
+	wholeSeconds = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
+	dueBurst     = regexp.MustCompile(`seen: \d+\n +time: .*`)
+)
 
-// asOfNow moves every time in text by the same amount, so that the latest was a second ago.
+// asOfNow moves every time in text by the same amount, so that the latest that had passed was a second ago.
 func asOfNow(t *testing.T, text string) string {
 	const layout = "2006-01-02T15:04:05"
 	parse := func(stamp string) time.Time {
@@ -82,12 +106,13 @@ func asOfNow(t *testing.T, text string) string {
 		lab.Require(t, err)
 		return at
 	}
-	shift := time.Since(parse(slices.Max(wholeSeconds.FindAllString(text, -1)))) - time.Second
+	shift := time.Since(parse(slices.Max(wholeSeconds.FindAllString(dueBurst.ReplaceAllString(text, ""), -1)))) - time.Second
 	return wholeSeconds.ReplaceAllStringFunc(text, func(stamp string) string { return parse(stamp).Add(shift).Format(layout) })
 }
 
 // restore stores an object under today's CRDs, which must keep every field of it, as must today's Go types.
-func (u *upgraded) restore(stored unstructured.Unstructured) {
+// It returns the object's new UID.
+func (u *upgraded) restore(stored unstructured.Unstructured) string {
 	t := u.t
 	t.Helper()
 	object := stored.DeepCopy()
@@ -98,7 +123,7 @@ func (u *upgraded) restore(stored unstructured.Unstructured) {
 		lab.Require(t, u.client.Status().Update(t.Context(), object))
 	}
 	if stored.GroupVersionKind().Group != v1alpha1.GroupVersion.Group {
-		return
+		return string(object.GetUID())
 	}
 	for _, part := range []string{"spec", "status"} {
 		if diff := cmp.Diff(stored.Object[part], object.Object[part]); diff != "" {
@@ -110,6 +135,10 @@ func (u *upgraded) restore(stored unstructured.Unstructured) {
 	text, err := stored.MarshalJSON()
 	lab.Require(t, err)
 	lab.Require(t, yaml.UnmarshalStrict(text, typed))
+	if autoscaler, is := typed.(*v1alpha1.QueueAutoscaler); is {
+		u.stored[autoscaler.Name] = autoscaler
+	}
+	return string(object.GetUID())
 }
 
 func (u *upgraded) publish(queue string, messages int) {
@@ -159,8 +188,12 @@ func TestWhatWasStoredCarriesOn(t *testing.T) {
 		// No job has run since the upgrade, so a job time can only be the stored one.
 		var orders v1alpha1.QueueAutoscaler
 		u.await("orders", "a new status", &orders, func() bool { return orders.Status.Backlog != nil && *orders.Status.Backlog == 0 })
-		if learned := orders.Status.Learned; learned == nil || learned.JobSeconds == nil || *learned.JobSeconds != 0.94 {
-			t.Errorf("orders has forgotten its job time of 0.94 s: %+v", orders.Status)
+		want := *u.stored["orders"].Status.Learned.JobSeconds
+		if learned := orders.Status.Learned; learned == nil || learned.JobSeconds == nil || *learned.JobSeconds != want {
+			t.Errorf("orders has forgotten its job time of %v s: %+v", want, orders.Status)
+		}
+		if u.stored["batch"] != nil {
+			u.burstsBudgetAndOnDeleteCarryOn()
 		}
 
 		if asleep := u.replicas("api"); asleep != 0 {
@@ -172,4 +205,23 @@ func TestWhatWasStoredCarriesOn(t *testing.T) {
 		var sync batchv1.CronJob
 		u.await("sync", "the recorded field", &sync, func() bool { return !*sync.Spec.Suspend })
 	}
+}
+
+func (u *upgraded) burstsBudgetAndOnDeleteCarryOn() {
+	var retired appsv1.Deployment
+	u.await("retired", "its replicasOnDelete", &retired, func() bool { return *retired.Spec.Replicas == 3 })
+
+	// An edit makes the new scaler write the status, with what it has taken over.
+	batch, stored := u.stored["batch"].DeepCopy(), u.stored["batch"].Status.Bursts[0]
+	lab.Require(u.t, u.client.Patch(u.t.Context(), batch, client.RawPatch(client.Merge.Type(), []byte(`{"spec":{"minReplicas":5}}`))))
+	u.await("batch", "a new status", batch, func() bool { return batch.Status.ObservedGeneration == batch.Generation })
+	if !slices.ContainsFunc(batch.Status.Bursts, func(b v1alpha1.Burst) bool {
+		return b.PeriodSeconds == stored.PeriodSeconds && b.Messages == stored.Messages
+	}) {
+		u.t.Errorf("batch has forgotten the burst %+v: %+v", stored, batch.Status.Bursts)
+	}
+	var budget v1alpha1.ReplicaBudget
+	u.await("database", "the new minimum beside the other member", &budget, func() bool {
+		return len(budget.Status.Members) == 2 && budget.Status.Members[0].Held >= 5 && budget.Status.Members[1].Cost == 2
+	})
 }

@@ -92,7 +92,7 @@ func TestOnlyWakeOnRequestMayWriteEndpointSlices(t *testing.T) {
 	roles := ofKind[rbacv1.ClusterRole](t, rendered, "ClusterRole")
 	name := environment(containerOf(t, podOf(t, rendered), "scaler"))[settings.WakeRole]
 	at := slices.IndexFunc(roles, func(role rbacv1.ClusterRole) bool { return role.Name == name })
-	if want := []string{"create endpointslices", "delete endpointslices", "update endpointslices"}; at < 0 || !slices.Equal(writes(roles[at].Rules), want) {
+	if want := []string{"create endpointslices", "create endpointslices/restricted", "delete endpointslices", "update endpointslices"}; at < 0 || !slices.Equal(writes(roles[at].Rules), want) {
 		t.Errorf("the role %q is among %+v", name, roles)
 	}
 	if ingress := ofKind[networkingv1.NetworkPolicy](t, rendered, "NetworkPolicy")[0].Spec.Ingress; len(ingress) != 1 || *ingress[0].Ports[0].EndPort != 19999 {

@@ -66,6 +66,17 @@
 - apiGroups: [""]
   resources: [services]
   verbs: [list, watch]
+# OpenShift asks for this of whoever names a pod's address in a slice.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices/restricted]
+  verbs: [create]
+# These show a load balancer that goes straight to the pods, past Weir.
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list, watch]
+- apiGroups: [elbv2.k8s.aws, eks.amazonaws.com]
+  resources: [targetgroupbindings]
+  verbs: [list, watch]
 # The slices name this role as their owner, and so go with the release.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [{{ eq (include "weir.namespaces" .) "*" | ternary "clusterroles" "roles" }}]

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/netip"
 	"os"
@@ -95,7 +94,7 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 	}
 	config.Prometheus = prometheus(env.Get(settings.PrometheusURL), env.Get(settings.PrometheusConfigFile))
 	config.WakeAddresses, config.WakeRole = addresses(env.Get(settings.WakeAddresses)), env.Get(settings.WakeRole).Text("")
-	config.Proxy = proxy.Options{Limits: proxy.DefaultLimits, Dial: new(net.Dialer).DialContext}
+	config.Proxy = proxy.Options{Limits: proxy.DefaultLimits, Dial: proxy.Dial}
 	config.EvictionAddress, config.EvictionCertDir = evictionGuard(env.Get(settings.EvictionAddress), env.Get(settings.EvictionCertDir))
 	config.IdlerFields = idlerFields(env.Get(settings.IdlerFields))
 	for _, queue := range env.Groups(settings.Queue) {

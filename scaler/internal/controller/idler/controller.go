@@ -45,6 +45,7 @@ type Controller struct {
 	versions    *kube.Pool[string]
 	slices      *kube.Pool[endpoints]
 	services    *kube.Pool[service]
+	routes      *kube.Pool[route]
 	sliceWriter sliceWriter
 	// sweeps has a key for each scope that may hold slices which nobody needs.
 	sweeps *runtime.Loop[string]
@@ -62,6 +63,7 @@ func NewController(options Options) *Controller {
 		versions: kube.NewPool(client, options.Namespaces, kube.View[string]{Convert: (*unstructured.Unstructured).GetResourceVersion}),
 		slices:   kube.NewPool(client, options.Namespaces, sliceView),
 		services: kube.NewPool(client, options.Namespaces, serviceView),
+		routes:   kube.NewPool(client, options.Namespaces, routeView),
 	}
 	c.sweeps = runtime.NewLoop("EndpointSlices", 1, c.sweep, options.Clock, options.Log)
 	if options.Requests != nil {
@@ -99,6 +101,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	defer c.versions.Close()
 	defer c.slices.Close()
 	defer c.services.Close()
+	defer c.routes.Close()
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return c.Controller.Run(ctx) })
 	running.Go(func() error { return c.sweeps.Run(ctx) })

@@ -24,6 +24,10 @@ type facts struct {
 	// request tells of a caller who waits, and unholdable is why callers could not be held.
 	request    string
 	unholdable error
+	// unwakeable is such a cause that will not pass by itself.
+	unwakeable error
+	// relaying names a Service with a connection that still goes through Weir, or is "".
+	relaying string
 	// rules is nil until Prometheus has been asked.
 	rules *verdict
 }
@@ -60,6 +64,8 @@ func decide(idler *v1alpha1.Idler, in facts) desiredState {
 		return messageWaiting(in.busyQueue)
 	case in.request != "":
 		return desiredState{reason: ReasonRequestWaiting, message: in.request}
+	case in.unwakeable != nil:
+		return cannotWake(in.unwakeable)
 	case len(spec.IdleWhen)+len(spec.WakeOn)+len(spec.WakeOnRequest) == 0:
 		return noRules
 	}
@@ -76,6 +82,10 @@ func decide(idler *v1alpha1.Idler, in facts) desiredState {
 }
 
 var noRules = desiredState{reason: ReasonNoRules, message: "Neither wantIdle nor idleWhen is set."}
+
+func cannotWake(cause error) desiredState {
+	return desiredState{reason: ReasonUseUnknown, message: sentence("A request could not wake the group: " + cause.Error())}
+}
 
 func messageWaiting(queue string) desiredState {
 	return desiredState{reason: ReasonMessageWaiting, message: fmt.Sprintf("Queue %s holds work.", queue)}
@@ -102,7 +112,9 @@ func decideAwake(idler *v1alpha1.Idler, in facts) desiredState {
 	case in.request != "":
 		return desiredState{reason: ReasonRequestWaiting, message: in.request}
 	case in.unholdable != nil:
-		return unknown(sentence("A request could not wake the group: " + in.unholdable.Error()))
+		return cannotWake(in.unholdable)
+	case in.relaying != "":
+		return desiredState{reason: ReasonInUse, message: fmt.Sprintf("A connection that Weir passed on to service/%s is still open.", in.relaying)}
 	case in.unreadQueue != "":
 		return unknown(fmt.Sprintf("Queue %s may hold work: its messages cannot all be counted.", in.unreadQueue))
 	case in.servicesErr != nil:

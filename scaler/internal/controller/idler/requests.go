@@ -30,6 +30,7 @@ type standIns struct {
 	*runtime.Instance
 	controller *Controller
 	list       []*standIn
+	routes     routes
 	// leftAt is when the last caller that closed its side was noticed, and countedAt when status last counted callers.
 	leftAt, countedAt time.Time
 }
@@ -54,17 +55,35 @@ func (s *standIns) updateSpec(spec []v1alpha1.WakeOnRequest) {
 		s.controller.sweeps.Add(s.Namespaces.Scope(s.Key.Namespace))
 	}
 	s.list = next
+	if len(next) == 0 {
+		s.routes.close()
+		s.routes = nil
+	} else if s.routes == nil {
+		s.routes = watchRoutes(s.Instance, s.controller.routes)
+	}
 }
 
 // observe adds the callers, and what keeps them from being held, to in.
 func (s *standIns) observe(idler *v1alpha1.Idler, all *kube.Subscription[endpoints], in *observation) {
 	if len(idler.Spec.WakeOnRequest) > 0 && s.controller.options.Requests == nil {
 		in.unholdable, in.problems = errRequestsOff, append(in.problems, errRequestsOff)
+		in.unwakeable = errRequestsOff
 	}
 	leftBefore := s.leftAt
 	for _, one := range s.list {
-		one.observe(idler, s.controller.options.Requests, all)
-		in.unholdable = cmp.Or(in.unholdable, one.problem)
+		one.observe(idler, s.controller.options.Requests, all, s.routes)
+		refusal := one.recentRefusal(idler.Generation, in)
+		if refusal != nil {
+			in.problems = append(in.problems, refusal)
+		}
+		in.unholdable = cmp.Or(in.unholdable, one.problem, refusal)
+		in.unwakeable = cmp.Or(in.unwakeable, refusal)
+		if kube.ReasonOf(one.problem) == ReasonServiceUnsupported {
+			in.unwakeable = one.problem
+		}
+		if one.stats.Carried > 0 {
+			in.relaying = one.Service
+		}
 		if errors.Is(one.problem, kube.ErrSyncing) {
 			in.unsure = true
 		} else if one.problem != nil {
@@ -127,7 +146,7 @@ func (s *standIns) apply(ctx context.Context, idler *v1alpha1.Idler, desired des
 		case slices.Contains([]string{"", ReasonServiceNotFound, ReasonServiceUnsupported}, reason):
 			in.recheckAt(one.withdraw(ctx, s.controller.sliceWriter, s.Key.Namespace, in.now))
 		}
-		if one.failure != nil {
+		if one.failure != nil && !slices.ContainsFunc(in.problems, func(known error) bool { return kube.SameError(known, one.failure) }) {
 			in.problems = append(in.problems, one.failure)
 		}
 		// Nobody is to be answered while wantIdle holds the group asleep, so nothing need wait for the slices.

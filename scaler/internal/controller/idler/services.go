@@ -69,7 +69,10 @@ func endpointsOf(object *unstructured.Unstructured) endpoints {
 type service struct {
 	selector string
 	headless bool
-	families []corev1.IPFamily
+	// bypass is what bypassOf says. instanceTargets means that it overrules the target type of its Ingresses.
+	bypass          string
+	instanceTargets bool
+	families        []corev1.IPFamily
 	// protocols has the application protocol, if any, of each TCP port by name.
 	protocols map[string]*string
 	targets   map[string]intstr.IntOrString
@@ -84,6 +87,7 @@ func serviceOf(object *unstructured.Unstructured) service {
 	s := service{
 		selector: labels.Set(spec.Selector).String(), families: spec.IPFamilies, protocols: map[string]*string{}, targets: map[string]intstr.IntOrString{},
 		headless: spec.ClusterIP == corev1.ClusterIPNone || spec.Type == corev1.ServiceTypeExternalName,
+		bypass:   bypassOf(decoded), instanceTargets: decoded.Annotations[albTargetType] == "instance",
 	}
 	for _, port := range spec.Ports {
 		if cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {

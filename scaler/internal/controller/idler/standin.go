@@ -23,6 +23,8 @@ const (
 	linger = 10 * time.Second
 	// rewritePause lets the watch show a write before it is made again.
 	rewritePause = time.Second
+	// refusalPause is how long a group stays awake after the API server has forbidden its slice.
+	refusalPause = 10 * time.Minute
 )
 
 // standIn is Weir in the place of one Service's pods.
@@ -45,9 +47,26 @@ type standIn struct {
 	// placedAt is since when the slices have led here, and neededAt when they last had to.
 	placedAt, neededAt, writtenAt time.Time
 	failure                       error
+	refusal                       refusal
 	// reported is the totals as of the last event, at announcedAt.
 	reported    map[proxy.Result]int64
 	announcedAt time.Time
+}
+
+// refusal is the API server's to store a slice, which OpenShift and admission policies may give.
+type refusal struct {
+	err        error
+	until      time.Time
+	generation int64
+}
+
+// recentRefusal returns a refusal until it is time for another try, or the Idler has been edited.
+func (s *standIn) recentRefusal(generation int64, in *observation) error {
+	if s.refusal.generation != generation || !in.now.Before(s.refusal.until) {
+		return nil
+	}
+	in.recheckAt(s.refusal.until)
+	return s.refusal.err
 }
 
 func (s *standIn) close() {
@@ -56,9 +75,10 @@ func (s *standIn) close() {
 	s.backends.close()
 }
 
-func (s *standIn) observe(idler *v1alpha1.Idler, requests *Requests, all *kube.Subscription[endpoints]) {
+func (s *standIn) observe(idler *v1alpha1.Idler, requests *Requests, all *kube.Subscription[endpoints], routes routes) {
 	found, exists, err := s.watch.Get(types.NamespacedName{Namespace: idler.Namespace, Name: s.Service})
 	slicesOf, slicesErr := all.Select(idler.Namespace, func(e endpoints) bool { return e.service == s.Service })
+	bypass, routesErr := routes.bypass(idler.Namespace, s.Service, found)
 	s.service, s.stats, s.own, s.real, s.problem = found, s.proxy.Stats(), nil, nil, nil
 	refuse := func(why string) { s.problem = kube.Problemf(ReasonServiceUnsupported, "service/%s %s", s.Service, why) }
 	switch {
@@ -74,6 +94,10 @@ func (s *standIn) observe(idler *v1alpha1.Idler, requests *Requests, all *kube.S
 		refuse("has no TCP port")
 	case len(requests.addressesFor(found)) == 0:
 		refuse("is of an IP family in which Weir's pod has no address")
+	case bypass != "":
+		refuse(bypass)
+	case routesErr != nil:
+		s.problem = routesErr
 	}
 	for _, e := range slicesOf {
 		switch e.idler {
@@ -114,6 +138,10 @@ func (s *standIn) place(ctx context.Context, writer sliceWriter, idler *v1alpha1
 		if placed = false; mayWrite && err == nil {
 			err = writer.put(ctx, idler, s.Service, s.service, address, ports, at >= 0)
 			s.writtenAt, s.failure = now, err
+			s.refusal = refusal{}
+			if kube.ReasonOf(err) == kube.ReasonForbidden {
+				s.refusal = refusal{err: err, until: now.Add(refusalPause), generation: idler.Generation}
+			}
 		}
 	}
 	if !placed {

@@ -7,22 +7,19 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"slices"
 	"time"
 )
 
 const (
 	// MaxBytes is the most that is read of a held connection. The rest waits in the socket, and then with the caller.
-	MaxBytes = 8 << 10
-	// socketBytes is asked for as a held socket's buffer, and carriedSocketBytes once it is passed on.
-	socketBytes, carriedSocketBytes = 32 << 10, 1 << 20
+	MaxBytes = 24 << 10
 
-	// firstLineWait is how long a caller may take to show that it asks for an ignored path.
+	// firstLineWait is how long a caller may take to show that it speaks HTTP, and which path it asks for.
 	firstLineWait = time.Second
-	// refusalWait is how long one that is turned away may take to show that it speaks HTTP.
-	refusalWait = 100 * time.Millisecond
-	// maxUnplaced bounds a Service's callers that have no place. More are closed without a word.
-	maxUnplaced = 256
+	// maxRefusals bounds the callers that are being turned away. More wait in the listeners' queues.
+	maxRefusals = 256
+	// maxLeftPerService and maxLeft bound the callers that have closed their side, and whose data waits for a pod.
+	maxLeftPerService, maxLeft = 256, 512
 
 	dialTimeout = time.Second
 	// redialGap is the mean time between the dials of all who wait for a pod to listen.
@@ -38,10 +35,12 @@ type caller struct {
 	// sent is what has been read, and finished means that no more will come.
 	sent     []byte
 	finished bool
+	// buffers is 1 more than the index of the read-ahead buffer that it holds, or zero.
+	buffers int
 
 	// The Server's lock guards these.
-	waiting, unplaced bool
-	verdict           Result
+	waiting, left bool
+	verdict       Result
 }
 
 func (c *caller) locked(do func(*Service)) {
@@ -54,24 +53,28 @@ func (c *caller) locked(do func(*Service)) {
 func (c *caller) interrupt() { _ = c.conn.SetReadDeadline(time.Unix(1, 0)) }
 
 func (c *caller) serve() {
-	_ = c.conn.SetReadBuffer(socketBytes)
 	pod, result := c.hold()
 	carried := false
+	var timeout time.Duration
 	c.locked(func(s *Service) {
 		s.stopWaiting(c)
-		if carried = pod != nil && s.carried < s.server.CarriedPerService && s.server.carried < s.server.Carried; carried {
+		timeout = s.rules.Timeout
+		carried = pod != nil && s.stats.Carried < s.server.CarriedPerService && s.server.carried < s.server.Carried
+		if carried {
 			s.free(c)
-			s.carried, s.server.carried, s.stats.HeldFor = s.carried+1, s.server.carried+1, s.stats.HeldFor+time.Since(c.since)
+			s.countCarried(1)
+			s.stats.HeldFor += time.Since(c.since)
 		} else if pod != nil {
 			result = OverLimit
 		}
 		s.stats.Ended[result]++
 	})
 	if carried {
-		c.carry(pod)
+		c.carry(pod, timeout)
 	} else {
 		c.answer(result) // It keeps its place until then, so that refusals are bounded too.
 	}
+	c.returnBuffer()
 	if _ = c.conn.Close(); pod != nil {
 		_ = pod.Close()
 	}
@@ -79,10 +82,11 @@ func (c *caller) serve() {
 		s.free(c)
 		s.server.open--
 		if carried {
-			s.carried, s.server.carried = s.carried-1, s.server.carried-1
+			s.countCarried(-1)
 		}
-		if c.unplaced {
-			s.unplaced--
+		if c.left {
+			s.left--
+			s.server.left--
 		}
 	})
 }
@@ -121,6 +125,10 @@ func (c *caller) hold() (net.Conn, Result) {
 		if !c.register() {
 			continue
 		}
+		if len(pods) > 0 && c.mayHaveLeft() {
+			c.readAhead(v, until)
+			continue
+		}
 		if len(pods) > 0 {
 			if pod := c.dial(pods[rand.N(len(pods))]); pod != nil { //nolint:gosec // It only spreads the load.
 				return pod, Passed
@@ -143,12 +151,15 @@ func (c *caller) deservesDelivery() bool {
 func (c *caller) register() (admitted bool) {
 	c.locked(func(s *Service) {
 		switch {
-		case c.verdict != "" || c.unplaced:
-		case c.finished && s.unplaced >= maxUnplaced:
+		case c.verdict != "" || c.left:
+		case c.finished && (s.left >= maxLeftPerService || s.server.left >= maxLeft):
 			c.verdict = OverLimit
 		case c.finished:
 			s.free(c)
-			c.unplaced, s.unplaced, s.stats.Left = true, s.unplaced+1, time.Now()
+			c.left = true
+			s.left++
+			s.server.left++
+			s.stats.Left = time.Now()
 			s.changed()
 		case !c.waiting:
 			s.startWaiting(c)
@@ -177,7 +188,7 @@ func (c *caller) dial(address string) net.Conn {
 
 // wait returns when something has been read, when there is news, or at until. Reading is how a hang-up shows.
 func (c *caller) wait(v view, until time.Time) {
-	if c.finished || len(c.sent) >= MaxBytes {
+	if c.finished || len(c.sent) >= c.room() {
 		select {
 		case <-v.news:
 		case <-time.After(time.Until(until)):
@@ -194,35 +205,14 @@ func (c *caller) wait(v view, until time.Time) {
 }
 
 func (c *caller) read() bool {
-	const step = 512
-	c.sent = slices.Grow(c.sent, step)
-	n, err := c.conn.Read(c.sent[len(c.sent):min(cap(c.sent), MaxBytes)])
+	const firstRead = 512
+	if len(c.sent) == cap(c.sent) {
+		c.sent = append(make([]byte, 0, min(max(2*len(c.sent), firstRead), c.room())), c.sent...)
+	}
+	n, err := c.conn.Read(c.sent[len(c.sent):cap(c.sent)])
 	c.sent = c.sent[:len(c.sent)+n]
 	if c.finished = err != nil && !errors.Is(err, os.ErrDeadlineExceeded); c.finished && !errors.Is(err, io.EOF) {
 		c.sent = nil // It has gone for certain.
 	}
 	return err == nil
-}
-
-// carry copies both ways, and passes on the end of each.
-func (c *caller) carry(pod net.Conn) {
-	_, _ = c.conn.SetReadDeadline(time.Time{}), c.conn.SetReadBuffer(carriedSocketBytes)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		relay(pod, c.conn, c.sent)
-	}()
-	relay(c.conn, pod, nil)
-	<-done
-}
-
-// relay hides the sockets from io.Copy, whose splice would keep two more descriptors open for each direction.
-func relay(to, from net.Conn, first []byte) {
-	_, err := to.Write(first)
-	if err == nil {
-		_, err = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, MaxBytes))
-	}
-	if socket, ok := to.(*net.TCPConn); err != nil || !ok || socket.CloseWrite() != nil {
-		_, _ = to.Close(), from.Close()
-	}
 }

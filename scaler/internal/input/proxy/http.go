@@ -47,7 +47,8 @@ func (r request) asksFor(paths []string) bool {
 }
 
 var answers = map[Result]string{
-	Ignored:    "This service is asleep, and wakes on any other request.",
+	// To Prometheus, which may scrape an ignored path, this is a comment.
+	Ignored:    "# This service is asleep, and wakes on any other request.",
 	TimedOut:   "This service did not wake in time.",
 	WakeFailed: "This service could not be woken.",
 	Refused:    "This service is asleep.",
@@ -56,9 +57,9 @@ var answers = map[Result]string{
 
 // answer tells a caller that speaks plain HTTP what became of it. Any other is only closed.
 func (c *caller) answer(result Result) {
-	_ = c.conn.SetDeadline(time.Now().Add(refusalWait))
-	for more := true; more && requestIn(c.sent).incomplete; {
-		more = c.read()
+	// Another caller's news may interrupt a read.
+	for deadline := time.Now().Add(firstLineWait); !c.finished && requestIn(c.sent).incomplete && time.Now().Before(deadline); c.read() {
+		_ = c.conn.SetReadDeadline(deadline)
 	}
 	request, body := requestIn(c.sent), answers[result]+"\n"
 	if !request.plain || result == HungUp {

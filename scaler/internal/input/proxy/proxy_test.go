@@ -28,7 +28,7 @@ type service struct {
 }
 
 func newServer(limits proxy.Limits) *proxy.Server {
-	return proxy.NewServer(proxy.Options{Limits: limits, Host: "127.0.0.1", Dial: new(net.Dialer).DialContext})
+	return proxy.NewServer(proxy.Options{Limits: limits, Host: "127.0.0.1", Dial: proxy.Dial})
 }
 
 func asleepOn(t *testing.T, server *proxy.Server, ignore ...string) *service {
@@ -233,7 +233,7 @@ func TestRefusals(t *testing.T) {
 		"asleep.":      func(s *service) { s.Close() },
 	} {
 		s := asleepOn(t, newServer(proxy.DefaultLimits))
-		small, large, other := s.send(get("/")), s.send("POST / HTTP/1.1\r\n\r\n"+strings.Repeat("a", 3*proxy.MaxBytes)), s.send("PRI * HTTP/2.0\r\n\r\n")
+		small, large, other := s.send(get("/")), s.send("POST / HTTP/1.1\r\n\r\n"+strings.Repeat("a", proxy.MaxBytes+4096)), s.send("PRI * HTTP/2.0\r\n\r\n")
 		s.awaitWaiting(3)
 		refuse(s)
 		wantAnswer(t, small, "503 Service", "Retry-After: 5", text)

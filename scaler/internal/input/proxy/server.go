@@ -26,8 +26,8 @@ type Limits struct {
 	CarriedPerService, Carried int
 }
 
-// DefaultLimits are the ones that the docs state.
-var DefaultLimits = Limits{HeldPerService: 1000, Held: 2000, CarriedPerService: 2000, Carried: 8000}
+// DefaultLimits are the ones that the docs state. With every buffer full, they fit the chart's memory limit.
+var DefaultLimits = Limits{HeldPerService: 1000, Held: 2000, CarriedPerService: 1500, Carried: 2000}
 
 // Options are what a Server works with.
 type Options struct {
@@ -41,17 +41,24 @@ type Options struct {
 // Server has the listeners of every Service.
 type Server struct {
 	Options
+	// refusing and readingAhead hold a token for each caller that is being turned away, or has such a buffer.
+	refusing     chan struct{}
+	readingAhead [len(readAheadBuffers)]chan struct{}
 
 	// mu guards these, every Service, and the deadlines of held connections.
 	mu       sync.Mutex
 	services map[*Service]struct{}
 	// open counts every connection, whatever its state.
-	held, carried, open int
+	held, left, carried, open int
 }
 
 // NewServer returns a Server that listens on nothing yet.
 func NewServer(options Options) *Server {
-	return &Server{Options: options, services: map[*Service]struct{}{}}
+	s := &Server{Options: options, services: map[*Service]struct{}{}, refusing: make(chan struct{}, maxRefusals)}
+	for i, size := range readAheadBuffers {
+		s.readingAhead[i] = make(chan struct{}, size.count)
+	}
+	return s
 }
 
 // Drain waits until every connection has ended, for at most limit.
@@ -79,7 +86,7 @@ func (s *Server) listen(name string, preferred int) (*net.TCPListener, error) {
 	}
 	for i := range PortCount {
 		address := net.JoinHostPort(s.Host, strconv.Itoa(FirstPort+(start+i)%PortCount))
-		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+		listener, err := (&net.ListenConfig{Control: limitBuffers}).Listen(context.Background(), "tcp", address)
 		if err == nil {
 			return listener.(*net.TCPListener), nil
 		}

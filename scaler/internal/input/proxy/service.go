@@ -43,6 +43,8 @@ type Stats struct {
 	From, Port string
 	// Left is when a caller last closed its side after sending something, which still needs the group awake.
 	Left time.Time
+	// Carried connections have been passed on, and are still open.
+	Carried int
 	// Ended counts the callers by result, and HeldFor sums how long those that were passed on had waited.
 	Ended   map[Result]int64
 	HeldFor time.Duration
@@ -54,7 +56,7 @@ type Stats struct {
 type Service struct {
 	server *Server
 	name   string
-	// changed is called when the first caller starts to wait, and when the last stops.
+	// changed is called when the first caller starts to wait, when the last stops, and when the last that was passed on ends.
 	changed func()
 
 	listeners map[string]*net.TCPListener
@@ -66,9 +68,9 @@ type Service struct {
 	news    chan struct{}
 	// unlistening are the ports whose last dial failed.
 	unlistening map[string]bool
-	// unplaced are the callers being turned away or heard out, and carried those passed on.
-	unplaced, carried int
-	stats             Stats
+	// left counts the callers that have closed their side and given up their place.
+	left  int
+	stats Stats
 }
 
 // NewService returns a Service without ports. Changed must not block.
@@ -157,21 +159,24 @@ func (s *Service) accept(listener *net.TCPListener, port string) {
 		}
 		c := &caller{service: s, port: port, conn: conn, since: time.Now()}
 		s.server.mu.Lock()
-		switch {
-		case s.listeners[port] != listener:
-			_ = conn.Close()
-		case s.server.admit(c):
-			s.server.open++
-			go c.serve()
-		case s.unplaced < maxUnplaced:
-			s.unplaced, c.unplaced, c.verdict = s.unplaced+1, true, OverLimit
-			s.server.open++
-			go c.serve()
-		default:
-			s.stats.Ended[OverLimit]++
-			_ = conn.Close()
+		s.server.open++
+		if s.listeners[port] != listener {
+			c.verdict = Refused
+		} else if !s.server.admit(c) {
+			c.verdict = OverLimit
 		}
+		admitted := c.verdict == ""
 		s.server.mu.Unlock()
+		if admitted {
+			go c.serve()
+			continue
+		}
+		// Waiting here leaves a burst in the listener's queue, so that each caller gets its answer.
+		s.server.refusing <- struct{}{}
+		go func() {
+			defer func() { <-s.server.refusing }()
+			c.serve()
+		}()
 	}
 }
 
@@ -224,5 +229,13 @@ func (s *Service) stopWaiting(c *caller) {
 		if s.stats.Waiting == 0 {
 			s.changed()
 		}
+	}
+}
+
+func (s *Service) countCarried(change int) {
+	s.stats.Carried += change
+	s.server.carried += change
+	if s.stats.Carried == 0 {
+		s.changed()
 	}
 }

@@ -1,0 +1,58 @@
+package proxy
+
+import "time"
+
+// A caller's hang-up queues behind all that it has sent. So before a request of more than MaxBytes
+// is passed on, the rest of it is read, in a buffer of one of these sizes. The largest holds more than
+// Linux lets a caller leave in its socket, so a request that is larger still was never sent whole.
+var readAheadBuffers = [...]struct{ bytes, count int }{{256 << 10, 64}, {5 << 20, 4}}
+
+const (
+	// A caller that has sent nothing for so many reads in a row is waiting for its answer.
+	// One long read would not do: it can time out unseen while the process is off the CPU.
+	quietReads = 4
+	quietRead  = 25 * time.Millisecond
+	// readAheadLimit lets a stream go on that never pauses.
+	readAheadLimit = 2 * time.Second
+)
+
+// room is the most that may be read of the caller for now.
+func (c *caller) room() int {
+	if c.buffers == 0 {
+		return MaxBytes
+	}
+	return readAheadBuffers[c.buffers-1].bytes
+}
+
+// mayHaveLeft reports whether a hang-up that matters could lie behind what has not been read.
+func (c *caller) mayHaveLeft() bool {
+	return !c.finished && len(c.sent) >= c.room() && c.buffers < len(readAheadBuffers) && !c.deservesDelivery()
+}
+
+// readAhead waits for the next larger buffer, and reads until the caller pauses or hangs up.
+func (c *caller) readAhead(v view, until time.Time) {
+	select {
+	case c.service.server.readingAhead[c.buffers] <- struct{}{}:
+	case <-v.news:
+		return
+	case <-time.After(time.Until(until)):
+		return
+	}
+	next := c.buffers + 1
+	c.returnBuffer()
+	c.buffers = next
+	began := time.Now()
+	for quiet := 0; quiet < quietReads && !c.finished && len(c.sent) < c.room() && time.Since(began) < readAheadLimit; quiet++ {
+		_ = c.conn.SetReadDeadline(time.Now().Add(quietRead))
+		if c.read() {
+			quiet = -1
+		}
+	}
+}
+
+func (c *caller) returnBuffer() {
+	if c.buffers > 0 {
+		<-c.service.server.readingAhead[c.buffers-1]
+		c.buffers = 0
+	}
+}

@@ -84,12 +84,18 @@ scaler:
   # The Prometheus that answers every query. Give a URL that holds a password as
   # {secretKeyRef: {name: …, key: …}}.
   prometheusUrl: ""
+  # Namespaces whose autoscalers and Idlers may run queries, and so read all that this
+  # Prometheus holds. The default is the release's own, and a list replaces it. ["*"] is all.
+  prometheusNamespaces: []
   # Credentials, headers and TLS for it.
   prometheusConfig:
     # A Secret whose key http-config.yaml has them, in the format of Prometheus's own
     # http_config. Its other keys are files beside it.
     secretName: ""
-  # Serve the read-only status page beside the scaler's metrics.
+    # Let EKS give the scaler the service account's AWS identity, for a sigv4 block in that file.
+    awsIdentity: false
+  # The read-only status page, beside the scaler's metrics. true serves it to port-forwards and
+  # to callers who log in through webConfig, open to all who reach the port, and false to nobody.
   statusPage: true
   # Let autoscalers start Jobs from suspended CronJobs. The right to create Jobs is
   # as strong as reading the Secrets of the namespaces that the scaler serves.

@@ -175,7 +175,8 @@ scaler:
   selector: team in (a,b)
   prometheusUrl: http://prometheus:9090
   prometheusConfig: {secretName: thanos}
-  statusPage: false
+  prometheusNamespaces: [shop, mail]
+  statusPage: open
   idlerFields:
     - {apiGroup: batch, kind: Job, resource: jobs, path: /spec/suspend}
     - {apiGroup: "", kind: Service, resource: services, path: /spec/type}
@@ -191,7 +192,8 @@ scaler:
 		settings.ScalerNamespaces:     "shop,mail",
 		settings.Selector:             "team in (a,b)",
 		settings.PrometheusURL:        "http://prometheus:9090",
-		settings.StatusPage:           "false",
+		settings.StatusPage:           "open",
+		settings.PrometheusNamespaces: "shop,mail",
 		settings.IdlerFields:          "Job.batch:/spec/suspend,Service:/spec/type",
 	}
 	if diff := cmp.Diff(want, environment(containerOf(t, pod, "scaler"))); diff != "" {

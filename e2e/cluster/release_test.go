@@ -40,7 +40,6 @@ func TestRelease(t *testing.T) {
 			"the default rule wakes a workload":   r.defaultRuleWakes,
 			"an Idler sleeps and wakes":           r.idlerSleepsAndWakes,
 			"a changed password needs no restart": r.passwordRotates,
-			"the status page is served":           r.statusPageIsServed,
 			"explain reaches the leader":          r.explainReachesTheLeader,
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -170,16 +169,6 @@ func (r *release) passwordRotates(t *testing.T) {
 	if report := r.must(t, "kubectl", "", "exec", "deployment/weir", "-c", "exporter", "--", "weir-exporter", "check"); !strings.Contains(report, "rotated") {
 		t.Errorf("the check says:\n%s", report)
 	}
-}
-
-func (r *release) statusPageIsServed(t *testing.T) {
-	lab.Eventually(t, "the status page", func() error {
-		page, err := r.client.CoreV1().Pods(r.Namespace).ProxyGet("http", r.leader(t), "9482", "/", nil).DoRaw(t.Context())
-		if err == nil && !strings.Contains(string(page), "steady") {
-			err = fmt.Errorf("it lacks the autoscaler:\n%s", page)
-		}
-		return err
-	})
 }
 
 // explainReachesTheLeader asks in each pod, so in the standby too, and through the API server.

@@ -11,8 +11,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/common/model"
 
 	"github.com/weirscale/weir/internal/lab"
 )
@@ -102,5 +104,30 @@ func TestWrongExamplesAreCaught(t *testing.T) {
 		if err := try(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want an error with %q", text, err, want)
 		}
+	}
+}
+
+var rangeSelector = regexp.MustCompile(`\b(?:i?rate|increase)\([^\[\n]*\[(\w+)\]`)
+
+// With fewer than two samples in its range a rate has no data, and Prometheus scrapes once a minute by default.
+func TestEveryRateSpansFourDefaultScrapes(t *testing.T) {
+	t.Parallel()
+	found := 0
+	for _, pattern := range []string{"README.md", "docs/*.md", "charts/weir/files/*", "scaler/internal/tools/importer/*.go"} {
+		paths, err := filepath.Glob(filepath.Join(root, pattern))
+		lab.Require(t, err)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			lab.Require(t, err)
+			for _, match := range rangeSelector.FindAllStringSubmatch(string(text), -1) {
+				found++
+				if span, err := model.ParseDuration(match[1]); err != nil || time.Duration(span) < 4*time.Minute {
+					t.Errorf("%s has %s", path, match[0])
+				}
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("found no rate")
 	}
 }

@@ -7,6 +7,7 @@ FUZZ_TARGETS := \
 	exporter/internal/config:FuzzURL \
 	exporter/internal/config:FuzzPassword \
 	exporter/internal/source:FuzzPattern \
+	scaler/internal/input/promql:FuzzAnswer \
 	scaler/internal/tools/simulate/trace:FuzzRead
 
 .PHONY: fuzz

@@ -11,6 +11,7 @@ const (
 	ScalerNamespaces     = "WEIR_NAMESPACES"
 	PrometheusURL        = "WEIR_PROMETHEUS_URL"
 	PrometheusConfigFile = "WEIR_PROMETHEUS_CONFIG_FILE"
+	PrometheusNamespaces = "WEIR_PROMETHEUS_NAMESPACES"
 	ScalerName           = "WEIR_NAME"
 	PodNamespace         = "WEIR_POD_NAMESPACE"
 	Selector             = "WEIR_SELECTOR"

@@ -64,3 +64,18 @@ setting can never reach the scaler by oversight.
   {{- end -}}
 {{- end -}}
 {{- end }}
+
+{{/* The variables that say which scaler this is and what it may touch, as JSON. The uninstall hook has them too. */}}
+{{- define "weir.scope" -}}
+{{- $fields := list -}}
+{{- range .Values.scaler.idlerFields -}}
+  {{- $fields = append $fields (printf "%s:%s" (list .kind .apiGroup | compact | join ".") .path) -}}
+{{- end -}}
+{{- $scope := dict
+  "WEIR_NAME" (include "weir.fullname" .)
+  "WEIR_POD_NAMESPACE" .Release.Namespace
+  "WEIR_NAMESPACES" (include "weir.namespaces" .)
+  "WEIR_IDLER_FIELDS" ($fields | default "none") -}}
+{{- with .Values.scaler.selector }}{{ $_ := set $scope "WEIR_SELECTOR" . }}{{ end -}}
+{{ toJson $scope }}
+{{- end }}

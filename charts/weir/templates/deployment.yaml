@@ -8,16 +8,9 @@
 
 {{- $scaler := .Values.scaler -}}
 {{- $scalerMounts := list (dict "name" "kubernetes-token" "mountPath" "/var/run/secrets/kubernetes.io/serviceaccount" "readOnly" true) -}}
-{{- $idlerFields := list -}}
-{{- range $scaler.idlerFields -}}
-  {{- $idlerFields = append $idlerFields (printf "%s:%s" (list .kind .apiGroup | compact | join ".") .path) -}}
-{{- end -}}
-{{- $_ := set $settings.scaler "WEIR_NAME" (include "weir.fullname" .) -}}
-{{- $_ := set $settings.scaler "WEIR_POD_NAMESPACE" .Release.Namespace -}}
-{{- $_ := set $settings.scaler "WEIR_NAMESPACES" (include "weir.namespaces" .) -}}
+{{- $_ := merge $settings.scaler (include "weir.scope" . | fromJson) -}}
 {{- $_ := set $settings.scaler "WEIR_STATUS_PAGE" $scaler.statusPage -}}
-{{- $_ := set $settings.scaler "WEIR_IDLER_FIELDS" ($idlerFields | default "none") -}}
-{{- with $scaler.selector }}{{ $_ := set $settings.scaler "WEIR_SELECTOR" . }}{{ end -}}
+{{- with $scaler.prometheusNamespaces }}{{ $_ := set $settings.scaler "WEIR_PROMETHEUS_NAMESPACES" . }}{{ end -}}
 {{- with $scaler.prometheusUrl }}{{ $_ := set $settings.scaler "WEIR_PROMETHEUS_URL" . }}{{ end -}}
 {{- with include "weir.wakeRole" . -}}
   {{- $_ := set $settings.scaler "WEIR_WAKE_ADDRESSES" (dict "fieldRef" (dict "fieldPath" "status.podIPs")) -}}
@@ -35,7 +28,7 @@
 
 {{- $annotations := dict "kubectl.kubernetes.io/default-container" ($scaler.enabled | ternary "scaler" "exporter") -}}
 {{- $annotations = mergeOverwrite $annotations (.Values.podAnnotations | default dict) -}}
-{{- if $scaler.enabled -}}
+{{- if and $scaler.enabled (not ($scaler.prometheusConfig | default dict).awsIdentity) -}}
   {{- /* Keeps the EKS webhook from giving the scaler the pod's AWS identity. */ -}}
   {{- $skip := "eks.amazonaws.com/skip-containers" -}}
   {{- $_ := set $annotations $skip (get $annotations $skip | splitList "," | concat (list "scaler") | compact | uniq | join ",") -}}

@@ -4,6 +4,7 @@ package app
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -107,7 +108,10 @@ func Run(ctx context.Context, cfg config.Config) error {
 		return nil
 	}, log)
 	if cfg.StatusPage {
-		statuspage.Register(mux, statuspage.Options{History: recent, Idlers: idlers.List, Budgets: budgets.List, Log: log, Scaler: func() statuspage.Scaler {
+		admits := func(request *http.Request) bool {
+			return cfg.OpenStatusPage || cfg.Listener.Trusts(request) || elector.HasKey(request.Header.Get(statuspage.KeyHeader))
+		}
+		statuspage.Register(mux, statuspage.Options{History: recent, Idlers: idlers.List, Budgets: budgets.List, Admits: admits, Log: log, Scaler: func() statuspage.Scaler {
 			_, leading := elector.Term()
 			return statuspage.Scaler{Namespace: cfg.Namespace, Leading: leading, Leader: statuspage.PodOf(elector.Holder())}
 		}})

@@ -27,8 +27,8 @@ through each limit that applied. NAME is a QueueAutoscaler or, failing that, the
 autoscaler from the environment that is listed as env:NAME.
 
 Inside the scaler's container it asks that scaler. Elsewhere it finds the chart's
-pods and asks through the API server, which needs the rights to list pods and to
-get pods/proxy. --address asks one scaler directly.`,
+pods and asks through the API server, which needs the rights to list pods, and to
+get pods/proxy and the scaler's Lease. --address asks one scaler directly.`,
 		Example: `  weir-scaler explain orders
   kubectl exec deploy/weir -- weir-scaler explain orders
   weir-scaler explain orders --observations --set targetWait=10s | weir-scaler decide`,

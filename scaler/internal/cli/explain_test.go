@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -25,6 +26,7 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/ui/history"
+	"github.com/weirscale/weir/scaler/internal/ui/statuspage"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -150,18 +152,52 @@ func addScalerPod(r *rig.Rig, name string, scaler *rig.Scaler) {
 	r.EditStatus(pod, func() { pod.Status.Phase, pod.Status.PodIP = corev1.PodRunning, "127.0.0.1" })
 }
 
+// stranger calls from the address at which a mesh's sidecar forwards other pods.
+var stranger = &http.Client{Transport: &http.Transport{
+	DisableKeepAlives: true, DialContext: (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 6)}}).DialContext,
+}}
+
+func TestOtherPodsGetOnlyTheMetricsUnlessThePageIsOpen(t *testing.T) {
+	r := rig.New(t)
+	r.Autoscaler("orders")
+	closed, open := r.StartScaler(), r.StartScaler("WEIR_STATUS_PAGE=open")
+	awaitExplain(t, askingAt(closed.URL)("orders"), "orders")
+	fetch := func(url, key string) error {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+		lab.Require(t, err)
+		request.Header.Set(statuspage.KeyHeader, key)
+		_, err = lab.Do(stranger, request)
+		return err
+	}
+	own := "/autoscalers/" + r.Namespace + "/orders"
+	for _, path := range []string{"/", own, "/idlers/a/b", "/api/autoscalers", "/api" + own, "/api" + own + "/observations"} {
+		for _, key := range []string{"", "guess"} {
+			if err := fetch(closed.URL+path, key); err == nil || !strings.Contains(err.Error(), "403") {
+				t.Errorf("%s gives %v", path, err)
+			}
+		}
+	}
+	for _, url := range []string{closed.URL + "/metrics", closed.URL + "/healthz", open.URL + "/", open.URL + "/api/autoscalers"} {
+		lab.Require(t, fetch(url, ""))
+	}
+}
+
 // withPodProxy returns a kubeconfig for the real API server behind a stand-in
 // for its pod proxy, since the real one refuses pods on loopback.
 func withPodProxy(r *rig.Rig) string {
 	transport, err := rest.TransportFor(r.Cluster.Config)
 	lab.Require(r.T, err)
 	toPod := regexp.MustCompile(`^/api/v1/namespaces/` + r.Namespace + `/pods/[^/:]+:(\d+)/proxy(/.*)`)
-	front := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(request *httputil.ProxyRequest) {
-		request.SetURL(&url.URL{Scheme: "https", Host: r.Cluster.Address})
-		if parts := toPod.FindStringSubmatch(request.In.URL.Path); parts != nil {
-			request.Out.URL = &url.URL{Scheme: "http", Host: "127.0.0.1:" + parts[1], Path: parts[2]}
+	front := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: r.Cluster.Address})
+		proxy.Transport = transport
+		if parts := toPod.FindStringSubmatch(in.URL.Path); parts != nil {
+			in.URL.Path = parts[2]
+			proxy = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + parts[1]})
+			proxy.Transport = stranger.Transport
 		}
-	}})
+		proxy.ServeHTTP(out, in)
+	}))
 	r.T.Cleanup(front.Close)
 	return writeTemporary(r.T, fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", front.URL))
 }
@@ -207,6 +243,8 @@ func TestExplainFindsTheLeader(t *testing.T) {
 	r.Delete(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "leader"}})
 	addScalerPod(r, leader.Pod, leader)
 	awaitExplain(t, []string{"orders"}, "stay at 5")
+	addScalerPod(r, standby.Pod, standby)
+	awaitExplain(t, append(laptop, "--scaler", r.Namespace+"/"+standby.Pod), "stay at 5")
 }
 
 func TestExplainSaysWhatToDo(t *testing.T) {

@@ -29,8 +29,9 @@ targets of QueueAutoscaler objects and of autoscalers in its environment.
   WEIR_NAME                       name of its Lease and state ConfigMap (default weir)
   WEIR_WATCH_ADDRESS              the exporter's stream (default 127.0.0.1:9481)
   WEIR_METRICS_ADDRESS            /metrics, /healthz and /readyz (default :9482)
-  WEIR_STATUS_PAGE                false turns off the page at / and explain
+  WEIR_STATUS_PAGE                the page at /: true for port-forwards, open for all, or false
   WEIR_PROMETHEUS_URL             where PromQL queries go
+  WEIR_PROMETHEUS_NAMESPACES      namespaces that may run them, or * (default: its own)
   WEIR_IDLER_FIELDS               Kind.group:/path pairs that Idlers may set
   WEIR_EVICTION_ADDRESS           the eviction guard, with WEIR_EVICTION_CERT_DIR
   WEIR_LOG_LEVEL, WEIR_LOG_FORMAT

@@ -37,7 +37,8 @@ type Config struct {
 	Log          *slog.Logger
 	Listener     serve.Config
 	WatchAddress string
-	StatusPage   bool
+	// StatusPage means that the page is served, and OpenStatusPage that it is to anybody.
+	StatusPage, OpenStatusPage bool
 
 	Kubernetes *rest.Config
 	// Name and Namespace are those of the scaler's Lease.
@@ -69,7 +70,6 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 		Log:          serve.NewLogger(env, logs),
 		Listener:     serve.MetricsConfig(env, DefaultMetricsAddress),
 		WatchAddress: env.Get(settings.WatchAddress).LocalAddress(settings.DefaultWatchAddress),
-		StatusPage:   env.Get(settings.StatusPage).Bool(true),
 		Clock:        clock.RealClock{},
 		Name:         name(env.Get(settings.ScalerName), "weir"),
 	}
@@ -78,21 +78,16 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 	config.Pod, _ = os.Hostname()
 	config.Namespace = name(env.Get(settings.PodNamespace), cmp.Or(ambient, "default"))
 
-	switch names, all := env.Get(settings.ScalerNamespaces).Namespaces(); {
-	case all:
-		config.Namespaces = kube.AllNamespaces
-	case len(names) > 0:
-		config.Namespaces = names
-	default:
-		config.Namespaces = kube.Namespaces{config.Namespace}
-	}
+	config.Namespaces = namespaces(env.Get(settings.ScalerNamespaces), config.Namespace)
+	config.StatusPage, config.OpenStatusPage = statusPage(env.Get(settings.StatusPage))
 
 	var err error
 	selector := env.Get(settings.Selector)
 	if config.Selector, err = labels.Parse(selector.Text("")); err != nil {
 		selector.Expect("a label selector such as team=shop")
 	}
-	config.Prometheus = prometheus(env.Get(settings.PrometheusURL), env.Get(settings.PrometheusConfigFile))
+	config.Prometheus = prometheus(env.Get(settings.PrometheusURL), env.Get(settings.PrometheusConfigFile),
+		namespaces(env.Get(settings.PrometheusNamespaces), config.Namespace))
 	config.WakeAddresses, config.WakeRole = addresses(env.Get(settings.WakeAddresses)), env.Get(settings.WakeRole).Text("")
 	config.Proxy = proxy.Options{Limits: proxy.DefaultLimits, Dial: proxy.Dial}
 	config.EvictionAddress, config.EvictionCertDir = evictionGuard(env.Get(settings.EvictionAddress), env.Get(settings.EvictionCertDir))
@@ -103,7 +98,29 @@ func Load(environ []string, logs io.Writer) (Config, error) {
 	return config, env.Err()
 }
 
-func prometheus(address, file settings.Setting) *promql.Client {
+func namespaces(setting settings.Setting, own string) kube.Namespaces {
+	switch names, all := setting.Namespaces(); {
+	case all:
+		return kube.AllNamespaces
+	case len(names) > 0:
+		return names
+	}
+	return kube.Namespaces{own}
+}
+
+func statusPage(setting settings.Setting) (served, open bool) {
+	text := setting.Text("true")
+	if strings.EqualFold(text, "open") {
+		return true, true
+	}
+	served, ok := settings.ParseBool(text)
+	if !ok {
+		setting.Expect("true, false or open")
+	}
+	return served, false
+}
+
+func prometheus(address, file settings.Setting, allowed kube.Namespaces) *promql.Client {
 	var transport http.RoundTripper
 	var err error
 	if file.IsSet() {
@@ -116,7 +133,7 @@ func prometheus(address, file settings.Setting) *promql.Client {
 	if !address.IsSet() {
 		return nil
 	}
-	client, err := promql.NewClient(address.Text(""), transport)
+	client, err := promql.NewClient(address.Text(""), transport, allowed.Serves)
 	if err != nil {
 		address.Reject("%v", err)
 	}

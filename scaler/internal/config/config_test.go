@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
@@ -119,10 +120,14 @@ func TestPrometheusConfigFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if value, err := config.Prometheus.Instant(t.Context(), "7"); value != 7 {
-		t.Errorf("got %v, %v", value, err)
+	answered := make(chan struct{}, 1)
+	poll := config.Prometheus.For(config.Namespace).Poll([]string{"7"}, time.Hour, func() { answered <- struct{}{} })
+	defer poll.Stop()
+	<-answered
+	if sample := poll.Samples()[0]; sample.Value != 7 {
+		t.Errorf("got %+v", sample)
 	}
-	for text, want := range map[string]string{"authorization: hunter2": "line 1", "basicAuth: {password: hunter2}": "basicAuth not found", "tls_config: {ca_file: absent}": "absent"} {
+	for text, want := range map[string]string{"authorization: hunter2": "line 1", "basicAuth: {password: hunter2}": "basicAuth not found", "tls_config: {ca_file: absent}": "absent", "{sigv4: {region: a}, basic_auth: {password: hunter2}}": "at most one"} {
 		if _, err := with(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", text, err)
 		}

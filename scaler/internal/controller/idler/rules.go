@@ -13,6 +13,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
 	"github.com/weirscale/weir/scaler/internal/input/promql"
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/panics"
 )
 
 // A tenth of the shortest window passes between two tries, within these bounds.
@@ -36,6 +37,8 @@ type verdict struct {
 // ruleWatch asks Prometheus in the background, so that a slow one delays no wake-up.
 type ruleWatch struct {
 	latest *verdict
+	// queries are the rules', in order.
+	queries []*promql.Query
 	// answer and stop are set while a question is out.
 	answer chan *verdict
 	stop   context.CancelFunc
@@ -63,11 +66,20 @@ func (w *ruleWatch) poll(ctx context.Context, instance *runtime.Instance, rules 
 			return v, next
 		}
 	}
-	ctx, stop := context.WithCancel(ctx)
+	for _, rule := range rules[len(w.queries):] {
+		w.queries = append(w.queries, instance.Prometheus.Query(rule.Query))
+	}
+	// A verdict is as old as the answer to its first rule, so all of them share one deadline.
+	ctx, stop := context.WithTimeout(ctx, longestInterval)
 	answer := make(chan *verdict, 1)
 	w.answer, w.stop = answer, stop
+	queries := w.queries
 	go func() {
-		answer <- judge(ctx, instance.Prometheus, instance.Clock, rules)
+		var v *verdict
+		if caught := panics.Catch(func() { v = judge(ctx, queries, instance.Clock, rules) }); caught != nil {
+			v = &verdict{problem: kube.Problemf(ReasonRuleFailed, "%v", caught), expires: instance.Clock.Now().Add(longestInterval)}
+		}
+		answer <- v
 		instance.Wake()
 	}()
 	return w.latest, time.Time{}
@@ -81,11 +93,11 @@ func (w *ruleWatch) reset() {
 	*w = ruleWatch{}
 }
 
-func judge(ctx context.Context, client *promql.Client, clock clock.PassiveClock, rules []v1alpha1.IdleRule) *verdict {
+func judge(ctx context.Context, queries []*promql.Query, clock clock.PassiveClock, rules []v1alpha1.IdleRule) *verdict {
 	v := &verdict{asked: clock.Now()}
 	var blockedUntil time.Time
 	for i, rule := range rules {
-		span, err := client.Range(ctx, rule.Query, rule.Window.Duration, v.asked)
+		span, err := queries[i].Range(ctx, rule.Window.Duration, v.asked)
 		if err != nil {
 			v.problem = kube.Problemf(ReasonRuleFailed, "idleWhen rule %d: %v", i+1, err)
 			break

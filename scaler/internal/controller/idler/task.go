@@ -5,12 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/panics"
 	"github.com/weirscale/weir/scaler/internal/workload"
 )
 
@@ -87,13 +86,9 @@ func summarize(idle bool, tasks []*task) syncResult {
 }
 
 func each(tasks []*task, work func(*task)) {
-	var running errgroup.Group
-	running.SetLimit(callsAtOnce)
+	running := panics.NewGroup(callsAtOnce)
 	for _, t := range tasks {
-		running.Go(func() error {
-			work(t)
-			return nil
-		})
+		running.Go(func() { work(t) })
 	}
-	_ = running.Wait()
+	running.Wait()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
@@ -18,6 +19,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/input/feed"
 	"github.com/weirscale/weir/scaler/internal/input/promql"
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/panics"
 	"github.com/weirscale/weir/scaler/internal/workload"
 )
 
@@ -61,8 +63,10 @@ type Instance struct {
 	Began time.Time
 	// Wake asks for a reconcile. It never blocks.
 	Wake func()
-	kind string
-	term context.Context
+	// Prometheus is that of the Options, as the object's namespace may use it.
+	Prometheus promql.Tenant
+	kind       string
+	term       context.Context
 }
 
 // Term returns the instance's term, and whether that is still in force.
@@ -77,6 +81,8 @@ type Controller[T Object] struct {
 	loop *Loop[types.NamespacedName]
 	// running holds a *running[T] by key.
 	running sync.Map
+	// crashed holds, by key, when an object whose reconcile has panicked is tried again.
+	crashed sync.Map
 }
 
 type running[T Object] struct {
@@ -112,7 +118,42 @@ func (c *Controller[T]) Run(ctx context.Context) error {
 	return err
 }
 
-func (c *Controller[T]) step(ctx context.Context, key types.NamespacedName, now time.Time) time.Duration {
+// crashPause keeps a panic that comes with every reading from filling the log.
+const crashPause = 10 * time.Second
+
+// step keeps a panic to its own object. The reconciler's state may be half
+// changed by then, so the next one starts from what is stored, as after a restart.
+func (c *Controller[T]) step(ctx context.Context, key types.NamespacedName, now time.Time) (wait time.Duration) {
+	if until, found := c.crashed.Load(key); found && now.Before(until.(time.Time)) {
+		return until.(time.Time).Sub(now)
+	}
+	c.crashed.Delete(key)
+	caught := panics.Catch(func() { wait = c.reconcile(ctx, key, now) })
+	if caught == nil {
+		return wait
+	}
+	c.crashed.Store(key, now.Add(crashPause))
+	if r, found := c.running.LoadAndDelete(key); found {
+		_ = panics.Catch(r.(*running[T]).Close)
+	}
+	c.kind.Forget(key)
+	instance := c.newInstance(ctx, key, now)
+	var subject *corev1.ObjectReference
+	if object, found := c.Stored(key); found && object.GetUID() != "" {
+		subject = instance.Reference(object.GetUID())
+	}
+	instance.Announce(subject, corev1.EventTypeWarning, EventInternalError, Clip(caught.Error()), "stack", caught.Stack)
+	return crashPause
+}
+
+func (c *Controller[T]) newInstance(term context.Context, key types.NamespacedName, now time.Time) *Instance {
+	return &Instance{
+		Options: c.options, Key: key, Began: now, Wake: func() { c.Wake(key) },
+		Prometheus: c.options.Prometheus.For(key.Namespace), kind: c.kind.Name, term: term,
+	}
+}
+
+func (c *Controller[T]) reconcile(ctx context.Context, key types.NamespacedName, now time.Time) time.Duration {
 	object, served := c.Served(key)
 	stored, _ := c.running.Load(key)
 	r, _ := stored.(*running[T])
@@ -130,8 +171,7 @@ func (c *Controller[T]) step(ctx context.Context, key types.NamespacedName, now 
 		if r != nil {
 			defer r.Close() // After its successor has subscribed, so that shared watches stay warm.
 		}
-		instance := &Instance{Options: c.options, Key: key, Began: now, Wake: func() { c.Wake(key) }, kind: c.kind.Name, term: term}
-		r = &running[T]{c.kind.New(instance), object.GetUID(), term}
+		r = &running[T]{c.kind.New(c.newInstance(term, key, now)), object.GetUID(), term}
 		c.running.Store(key, r)
 	}
 	if leading {

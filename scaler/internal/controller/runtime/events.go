@@ -33,6 +33,9 @@ func NewRecorder(ctx context.Context, cluster *kube.Cluster) record.EventRecorde
 // EventRecovered is the reason of the event for a condition that is well again.
 const EventRecovered = "Recovered"
 
+// EventInternalError is the reason of the event for a reconcile that has panicked.
+const EventInternalError = "InternalError"
+
 // Logger returns a logger that names the object.
 func (i *Instance) Logger() *slog.Logger {
 	return i.Log.With(strings.ToLower(strings.TrimPrefix(i.kind, "Queue")), i.Key.String())

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/panics"
 )
 
 // Object is a pointer to one version of an object, which is never changed.
@@ -55,7 +56,7 @@ func newRegistry[T Object](options *Options, kind Kind[T], wake func(types.Names
 	r := &Registry[T]{options: options, kind: kind, wake: wake, watches: map[string]*kube.Watch[T]{}, objects: map[types.NamespacedName]T{}}
 	for _, scope := range options.Namespaces {
 		r.watches[scope] = kube.NewWatch(kube.WatchOptions[T]{
-			Resource: kind.Resource, Namespace: scope, View: kube.View[T]{Convert: kind.Decode},
+			Resource: kind.Resource, Namespace: scope, View: kube.View[T]{Convert: r.decode},
 			OnChange: func(key types.NamespacedName) {
 				object, _, _ := r.watches[scope].Get(key)
 				r.put(key, object, true)
@@ -67,6 +68,14 @@ func newRegistry[T Object](options *Options, kind Kind[T], wake func(types.Names
 		})
 	}
 	return r
+}
+
+// decode runs in a watch, which no reconcile's recovery covers. An object that sets off a panic is taken as absent.
+func (r *Registry[T]) decode(stored *unstructured.Unstructured) (object T) {
+	if caught := panics.Catch(func() { object = r.kind.Decode(stored) }); caught != nil {
+		r.options.Log.Error("leaving an object alone", "kind", r.kind.Name, "object", keyOf(stored).String(), "error", caught, "stack", caught.Stack)
+	}
+	return object
 }
 
 func (r *Registry[T]) logState(scope string) {

@@ -107,7 +107,7 @@ func (s *Subscription) Set(queues []v1alpha1.QueueRef, closely stream.Want) {
 		if at := slices.IndexFunc(s.queried, same); at >= 0 {
 			queried = append(queried, s.queried[at])
 		} else {
-			queried = append(queried, s.feed.prometheus.PollQueue(queue.Name, *queue.Prometheus, s.changed))
+			queried = append(queried, s.feed.prometheus.For(s.namespace).PollQueue(queue.Name, *queue.Prometheus, s.changed))
 		}
 	}
 	for _, q := range s.queried {

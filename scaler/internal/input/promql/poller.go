@@ -3,6 +3,7 @@ package promql
 import (
 	"context"
 	"errors"
+	"net/url"
 	"sync"
 	"time"
 )
@@ -30,15 +31,17 @@ type Poll struct {
 
 // Poll asks each query now and then every interval, until Stop. It calls
 // answered, which must not block, after each answer.
-func (c *Client) Poll(queries []string, interval time.Duration, answered func()) *Poll {
+func (t Tenant) Poll(queries []string, interval time.Duration, answered func()) *Poll {
 	ctx, stop := context.WithCancel(context.Background())
 	poll := &Poll{stop: stop, samples: make([]Sample, len(queries))}
-	for i, query := range queries {
+	for i, text := range queries {
+		query := t.Query(text)
 		poll.samples[i].Err = ErrPending
 		poll.running.Go(func() {
 			repeat(ctx, interval, func() {
-				sample := Sample{At: time.Now()}
-				sample.Value, sample.Err = c.Instant(ctx, query)
+				sent := time.Now()
+				answer, err := query.instant(ctx, url.Values{})
+				sample := Sample{Value: answer.value, Err: err, At: sent}
 				poll.mu.Lock()
 				poll.samples[i] = sample
 				poll.mu.Unlock()

@@ -3,11 +3,10 @@ package promql
 import (
 	"context"
 	"math"
+	"net/url"
 	"slices"
+	"strconv"
 	"time"
-
-	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
-	"github.com/prometheus/common/model"
 )
 
 // maxSteps stays under the 11,000 points that Prometheus allows a series.
@@ -26,10 +25,7 @@ func (s Span) Time(index int) time.Time { return s.Start.Add(time.Duration(index
 
 // Range returns the values of a query over at least the window before now. Of
 // several series it keeps the highest at each step.
-func (c *Client) Range(ctx context.Context, query string, window time.Duration, now time.Time) (Span, error) {
-	if c == nil {
-		return Span{}, ErrNotConfigured
-	}
+func (q *Query) Range(ctx context.Context, window time.Duration, now time.Time) (Span, error) {
 	// Whole steps since the epoch, because query caches would move any others there.
 	seconds := max(int64(math.Ceil(window.Seconds()/maxSteps)), 1)
 	first, last := now.Add(-window).Unix()/seconds, now.Unix()/seconds
@@ -38,20 +34,26 @@ func (c *Client) Range(ctx context.Context, query string, window time.Duration, 
 		Values: slices.Repeat([]float64{math.NaN()}, int(last-first)+1),
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	answer, warnings, _, err := c.api.QueryRange(ctx, query, prometheus.Range{Start: span.Start, End: span.Time(len(span.Values) - 1), Step: span.Step})
-	if err := failure(err, warnings); err != nil {
-		return Span{}, err
-	}
-	matrix, _ := answer.(model.Matrix)
-	for _, series := range matrix {
-		for _, point := range series.Values {
-			at, value := int(point.Timestamp.Time().Sub(span.Start)/span.Step), float64(point.Value)
-			if at >= 0 && at < len(span.Values) && (math.IsNaN(span.Values[at]) || value > span.Values[at]) {
-				span.Values[at] = value
-			}
+	form := url.Values{"start": {timeText(span.Start)}, "end": {timeText(span.Time(len(span.Values) - 1))}, "step": {strconv.FormatInt(seconds, 10)}}
+	err := q.ask(ctx, "query_range", form, maxRangeBytes, func(status int, body []byte) error {
+		q.tenant.client.decoding.Lock()
+		defer q.tenant.client.decoding.Unlock()
+		a, err := decodeAnswer(status, body)
+		if err != nil {
+			return err
 		}
+		return a.eachPoint(span.keepHighest)
+	})
+	return span, err
+}
+
+func (s Span) keepHighest(p point) {
+	at := int(p.at.Sub(s.Start) / s.Step)
+	if at >= 0 && at < len(s.Values) && (math.IsNaN(s.Values[at]) || p.value > s.Values[at]) {
+		s.Values[at] = p.value
 	}
-	return span, nil
+}
+
+func timeText(t time.Time) string {
+	return strconv.FormatFloat(float64(t.UnixMilli())/1000, 'f', -1, 64)
 }

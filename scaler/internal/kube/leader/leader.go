@@ -3,6 +3,7 @@ package leader
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -35,6 +36,7 @@ type Elector struct {
 	cluster  *kube.Cluster
 	lease    types.NamespacedName
 	identity string
+	ownKey   string
 	log      *slog.Logger
 
 	mu        sync.Mutex
@@ -44,12 +46,13 @@ type Elector struct {
 	expires   time.Time
 	expiry    *time.Timer
 	holder    string
+	seenKey   string
 	retired   bool
 }
 
 // NewElector returns an Elector that competes for the Lease in the name of pod.
 func NewElector(cluster *kube.Cluster, lease types.NamespacedName, pod string, log *slog.Logger) *Elector {
-	return &Elector{cluster: cluster, lease: lease, identity: pod + "_" + rand.String(8), log: log}
+	return &Elector{cluster: cluster, lease: lease, identity: pod + "_" + rand.String(8), ownKey: cryptorand.Text(), log: log}
 }
 
 // OnChange calls listener, which must not block, when a term starts or ends.
@@ -111,7 +114,7 @@ func (e *Elector) campaign(ctx context.Context, released <-chan struct{}) error 
 	election, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &lock{elector: e, reported: map[string]string{}, LeaseLock: resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: e.lease.Namespace, Name: e.lease.Name},
-			Client:     e.cluster.Coordination,
+			Client:     keyedLeases{e.cluster.Coordination.Leases(e.lease.Namespace), e},
 			LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
 		}},
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,

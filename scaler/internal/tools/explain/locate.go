@@ -17,15 +17,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/weirscale/weir/scaler/internal/kube/leader"
+	"github.com/weirscale/weir/shared/settings"
 )
 
-// The chart's label on its pods, and its name for the scaler's port.
+// The chart's label on its pods, its name for the scaler's port, and the scaler's own defaults.
 const (
 	podSelector = "app.kubernetes.io/name=weir"
 	portName    = "scaler"
 	defaultPort = "9482"
+	defaultName = "weir"
 )
 
 // AtAddress returns the scaler at a URL, or at a host and port.
@@ -84,6 +89,7 @@ func InPod(address string, cluster func() (*rest.Config, error)) (*Scaler, error
 		leader, err := AtAddress(net.JoinHostPort(pods[0].Status.PodIP, cmp.Or(scalerPort(&pods[0]), port)), unverified)
 		if err == nil {
 			leader.remedy = "A NetworkPolicy may be in the way."
+			leader.readKey = keyReader(config, &pods[0])
 		}
 		return leader, err
 	}
@@ -119,21 +125,47 @@ func InCluster(ctx context.Context, config *rest.Config, where, home string) ([]
 	}
 	scalers := make([]*Scaler, len(pods))
 	for i := range pods {
-		scalers[i] = throughProxy(client, server, pods[i].Namespace, pods[i].Name, cmp.Or(scalerPort(&pods[i]), defaultPort))
+		scalers[i] = throughProxy(client, server, pods[i].Namespace, pods[i].Name, cmp.Or(scalerPort(&pods[i]), defaultPort), keyReader(config, &pods[i]))
 	}
 	return scalers, nil
 }
 
-func throughProxy(client *http.Client, server *url.URL, namespace, pod, port string) *Scaler {
+func throughProxy(client *http.Client, server *url.URL, namespace, pod, port string, readKey func(context.Context) (string, error)) *Scaler {
 	proxy := func(scheme string) string {
 		return server.JoinPath("api/v1/namespaces", namespace, "pods", scheme+url.PathEscape(pod)+":"+port, "proxy").String()
 	}
 	return &Scaler{
-		name: fmt.Sprintf("the scaler in pod %s/%s", namespace, pod), client: client, base: proxy(""), secure: proxy("https:"),
-		remedy: "That needs the right to get pods/proxy, and a route from the API server to the pod. Without them, run:\n" + execCommand(namespace, pod),
+		name: fmt.Sprintf("the scaler in pod %s/%s", namespace, pod), client: client, base: proxy(""), secure: proxy("https:"), readKey: readKey,
+		remedy: "That needs the rights to get pods/proxy and leases, and a route from the API server to the pod. Without them, run:\n" + execCommand(namespace, pod),
 		peer: func(_ context.Context, _, other string) (*Scaler, error) {
-			return throughProxy(client, server, namespace, other, port), nil
+			return throughProxy(client, server, namespace, other, port, readKey), nil
 		},
+	}
+}
+
+// keyReader reads the key on the Lease of the scaler in pod.
+func keyReader(config *rest.Config, pod *corev1.Pod) func(context.Context) (string, error) {
+	name := defaultName
+	for _, container := range pod.Spec.Containers {
+		for _, variable := range container.Env {
+			if variable.Name == settings.ScalerName {
+				name = cmp.Or(variable.Value, name)
+			}
+		}
+	}
+	return func(ctx context.Context) (string, error) {
+		client, err := typedcoordinationv1.NewForConfig(config)
+		if err != nil {
+			return "", err
+		}
+		lease, err := client.Leases(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return "", err
+		}
+		if key := lease.Annotations[leader.KeyAnnotation]; key != "" {
+			return key, nil
+		}
+		return "", fmt.Errorf("the Lease %s has no key yet, since no scaler of this version has led", name)
 	}
 }
 

@@ -38,6 +38,9 @@ type Scaler struct {
 	remedy string
 	// peer, if set, reaches another pod of the same release.
 	peer func(ctx context.Context, namespace, pod string) (*Scaler, error)
+	// readKey, if set, reads the key on its Lease. That is done only once a request has been refused.
+	readKey func(ctx context.Context) (string, error)
+	key     string
 }
 
 // get returns the body of a good answer, or an error that says what to do.
@@ -45,6 +48,9 @@ func (s *Scaler) get(ctx context.Context, path string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.base+path, nil)
 	if err != nil {
 		return nil, s.unreachable(err)
+	}
+	if s.key != "" {
+		request.Header.Set(statuspage.KeyHeader, s.key)
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
@@ -62,6 +68,15 @@ func (s *Scaler) get(ctx context.Context, path string) (io.ReadCloser, error) {
 		return nil, s.unreachable(errors.New(status.Message)) // This error is from the API server's proxy.
 	case said == statuspage.TurnedOff:
 		return nil, fmt.Errorf("%s cannot explain: %w", s.name, errTurnedOff)
+	case said == statuspage.Refused && s.readKey != nil && s.key == "":
+		if s.key, err = s.readKey(ctx); err != nil {
+			return nil, s.unreachable(err)
+		}
+		return s.get(ctx, path)
+	case said == statuspage.Refused && s.key != "":
+		return nil, fmt.Errorf("%s does not know the key on its Lease: the leader may have just changed, so try again", s.name)
+	case said == statuspage.Refused:
+		return nil, fmt.Errorf("%s refused: %s", s.name, said)
 	case response.StatusCode == http.StatusBadRequest && s.secure != "":
 		s.base, s.secure = s.secure, ""
 		return s.get(ctx, path)

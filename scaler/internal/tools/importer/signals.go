@@ -49,7 +49,7 @@ func (t *trigger) prometheus() {
 	}
 }
 
-func (t *trigger) cpu() { t.usage("sum(rate(container_cpu_usage_seconds_total{%s}[2m]))") }
+func (t *trigger) cpu() { t.usage("sum(rate(container_cpu_usage_seconds_total{%s}[4m]))") }
 
 func (t *trigger) memory() { t.usage("sum(container_memory_working_set_bytes{%s})") }
 

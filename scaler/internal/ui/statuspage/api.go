@@ -15,6 +15,10 @@ const (
 	ObservationsSuffix = "/observations"
 	// TurnedOff is the whole answer of a scaler that serves no pages.
 	TurnedOff = "the status page is turned off: WEIR_STATUS_PAGE is false"
+	// Refused is the whole answer to a caller who may not look.
+	Refused = "the status page is served only to `kubectl port-forward` and to callers who log in: see WEIR_STATUS_PAGE"
+	// KeyHeader carries the key on the scaler's Lease, which admits a caller from anywhere.
+	KeyHeader = "Weir-Status-Key"
 )
 
 // Listing is every autoscaler of one scaler.

@@ -44,6 +44,8 @@ type Options struct {
 	Budgets func() []v1alpha1.ReplicaBudget
 	// Scaler says who is answering.
 	Scaler func() Scaler
+	// Admits says who may look. Nil admits everybody.
+	Admits func(*http.Request) bool
 	Log    *slog.Logger
 }
 
@@ -94,7 +96,7 @@ func RegisterOff(mux *http.ServeMux) {
 	}
 }
 
-// wrap sets the security headers and limits concurrent requests.
+// wrap sets the security headers, refuses strangers and limits concurrent requests.
 func (s *site) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -102,6 +104,10 @@ func (s *site) wrap(next http.Handler) http.Handler {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-cache")
+		if s.Admits != nil && !s.Admits(r) {
+			http.Error(w, Refused, http.StatusForbidden)
+			return
+		}
 		select {
 		case s.slots <- struct{}{}:
 			defer func() { <-s.slots }()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -74,6 +75,12 @@ func TestInstallsInARestrictedNamespace(t *testing.T) {
 	lab.Require(t, err)
 	if err := admit(*installed); err != nil {
 		t.Errorf("the pod is refused: %v", err)
+	}
+	for _, hook := range ofKind[batchv1.Job](t, render(t, everything), "Job") {
+		hook.Spec.Template.Spec.ServiceAccountName = "weir"
+		if err := admit(appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: hook.Spec.Template}}); err != nil {
+			t.Errorf("the pod of %s is refused: %v", hook.Name, err)
+		}
 	}
 	loose := only[appsv1.Deployment](t, render(t, "securityContext: {allowPrivilegeEscalation: true}"), "Deployment")
 	if err := admit(loose); err == nil || !strings.Contains(err.Error(), "PodSecurity") {

@@ -48,7 +48,7 @@ func TestRightsAreTheLeast(t *testing.T) {
 	want := []string{
 		"create configmaps", "create events", "create leases", "delete pods",
 		"patch cronjobs", "patch events", "patch idlers", "patch idlers/status", "patch pods", "patch queueautoscalers/status", "patch replicabudgets/status",
-		"update configmaps=weir-state=weir-on-delete", "update deployments/scale", "update leases=weir", "update replicasets/scale",
+		"update configmaps=weir-state=weir-on-delete", "update deployments/scale", "update deployments/scale=weir", "update leases=weir", "update replicasets/scale",
 		"update rollouts/scale", "update statefulsets/scale",
 	}
 	if diff := cmp.Diff(want, writes(rules)); diff != "" {

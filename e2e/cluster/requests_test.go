@@ -166,7 +166,6 @@ func TestRequests(t *testing.T) {
 		lab.Eventually(t, "the slice", s.hasOwnSlices(t, 1))
 		s.must(t, "helm", "", "uninstall", "weir")
 		lab.Eventually(t, "it to go", s.hasOwnSlices(t, 0))
-		s.must(t, "kubectl", "", "patch", "idler/api", "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
 	})
 }
 

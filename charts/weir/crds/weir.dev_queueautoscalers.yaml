@@ -354,8 +354,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               replicasOnDelete:
-                description: ReplicasOnDelete is the least size to leave when the
-                  autoscaler is deleted.
+                description: |-
+                  ReplicasOnDelete is the least size to leave when the autoscaler is deleted.
+                  The default is 1, except for Jobs.
                 format: int32
                 maximum: 2147483647
                 minimum: 0

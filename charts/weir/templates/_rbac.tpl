@@ -114,6 +114,15 @@
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [create]
+# The uninstall hook stops the scaler before it wakes anything.
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [{{ include "weir.fullname" . | quote }}]
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [deployments/scale]
+  resourceNames: [{{ include "weir.fullname" . | quote }}]
+  verbs: [get, update]
 {{- end }}
 
 {{/* A role and its binding. Takes a dict: root, name, namespace ("*" for the cluster) and rules. */}}

@@ -181,6 +181,7 @@ type QueueAutoscalerSpec struct {
 	Budget *BudgetRef `json:"budget,omitempty"`
 
 	// ReplicasOnDelete is the least size to leave when the autoscaler is deleted.
+	// The default is 1, except for Jobs.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional

@@ -29,7 +29,11 @@ type StateEntry struct {
 // what to restore once an autoscaler has gone, which then needs no finalizer.
 const OnDeleteSuffix = "-on-delete"
 
-// OnDeleteEntry is one value of that ConfigMap. Every later release must be able to read it.
+// OnDeleteKey names the one value of that ConfigMap's binaryData: a JSON array of entries, in gzip.
+const OnDeleteKey = "entries.json.gz"
+
+// OnDeleteEntry is one of those. Version 0.1.0 stored each as a value of data instead.
+// Every later release must be able to read both.
 //
 // +kubebuilder:object:generate=false
 type OnDeleteEntry struct {

@@ -75,5 +75,6 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newCertifyCommand())
 	root.AddCommand(newTargetsCommand())
 	root.AddCommand(newExplainCommand())
+	root.AddCommand(newUninstallCommand())
 	return root
 }

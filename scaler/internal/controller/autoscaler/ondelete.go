@@ -2,15 +2,14 @@ package autoscaler
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"hash/fnv"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -21,6 +20,17 @@ import (
 	"github.com/weirscale/weir/scaler/internal/workload"
 )
 
+// gapPerEntry spaces the writes of the ConfigMap by its size: 2 s apart for 10,000 entries.
+const gapPerEntry = 200 * time.Microsecond
+
+// replicasOnDelete is the least size to leave behind, or zero for none.
+func replicasOnDelete(spec *v1alpha1.QueueAutoscalerSpec) int32 {
+	if spec.DryRun || spec.ScaleTargetRef.IsCronJob() {
+		return 0
+	}
+	return ptr.Deref(spec.ReplicasOnDelete, 1)
+}
+
 // restorer carries out replicasOnDelete. What to restore is kept in a ConfigMap and
 // not behind a finalizer, so no deletion ever waits for Weir, and none is missed while it is down.
 type restorer struct {
@@ -30,16 +40,19 @@ type restorer struct {
 	loop       *runtime.Loop[struct{}]
 
 	mu sync.Mutex
-	// noted is what each autoscaler last asked for in this term, and nil for nothing.
-	noted map[types.NamespacedName]*v1alpha1.OnDeleteEntry
+	// entries are those of this term. One with no replicas overrules what is stored.
+	entries onDeleteEntries
+	unsaved bool
 
-	// The loop alone uses these. Stored is the ConfigMap as of term.
-	term   context.Context //nolint:containedctx // It is only compared.
-	stored *corev1.ConfigMap
+	// The loop alone uses these. Stored is the ConfigMap as of term, or nil until it has been read.
+	term     context.Context //nolint:containedctx // It is only compared.
+	stored   *corev1.ConfigMap
+	nextCall time.Time
+	failure  error
 }
 
 func newRestorer(options Options, controller *Controller) *restorer {
-	r := &restorer{Options: &options.Options, controller: controller, name: options.OnDelete, noted: map[types.NamespacedName]*v1alpha1.OnDeleteEntry{}}
+	r := &restorer{Options: &options.Options, controller: controller, name: options.OnDelete, entries: onDeleteEntries{}}
 	r.loop = runtime.NewLoop("on-delete", 1, r.step, options.Clock, options.Log)
 	options.Leader.OnChange(r.wake)
 	return r
@@ -49,137 +62,201 @@ func (r *restorer) wake() { r.loop.Add(struct{}{}) }
 
 // note takes in what an autoscaler would leave behind. One that cannot see its target changes nothing.
 func (r *restorer) note(key types.NamespacedName, in observation) {
-	var entry *v1alpha1.OnDeleteEntry
-	spec, reason := &in.def.Spec, kube.ReasonOf(in.blocked)
+	var entry v1alpha1.OnDeleteEntry
+	replicas, reason := replicasOnDelete(&in.def.Spec), kube.ReasonOf(in.blocked)
 	switch {
-	case ptr.Deref(spec.ReplicasOnDelete, 0) == 0 || spec.DryRun || reason == ownership.ReasonTargetOwned || reason == ownership.ReasonTargetIsWeir:
+	case replicas == 0 || reason == ownership.ReasonTargetOwned || reason == ownership.ReasonTargetIsWeir:
 	case in.target == nil:
 		return
 	default:
-		entry = &v1alpha1.OnDeleteEntry{
-			Namespace: key.Namespace, Autoscaler: key.Name, TargetUID: string(in.target.UID), Replicas: *spec.ReplicasOnDelete,
+		entry = v1alpha1.OnDeleteEntry{
+			Namespace: key.Namespace, Autoscaler: key.Name, TargetUID: string(in.target.UID), Replicas: replicas,
 			Target: v1alpha1.TargetRef{APIVersion: in.target.APIVersion, Kind: in.target.Kind, Name: in.target.Name},
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if before := r.noted[key]; !ptr.Equal(before, entry) {
-		r.noted[key] = entry
+	before := r.entries[key]
+	r.entries[key] = entry
+	if before != entry {
+		r.unsaved = true
 		r.wake()
 	}
 }
 
-func (r *restorer) step(context.Context, struct{}, time.Time) time.Duration {
+func (r *restorer) step(_ context.Context, _ struct{}, now time.Time) time.Duration {
 	term, leading := r.Leader.Term()
 	if !leading {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		clear(r.noted)
+		clear(r.entries)
 		return 0
 	}
-	ctx, cancel := context.WithTimeout(term, kube.CallTimeout)
-	defer cancel()
-	entries, err := r.entries(ctx, term)
-	if apierrors.IsForbidden(err) && len(entries) == 0 {
-		return 0 // Rights that were written for an earlier release serve whoever does not use the field.
+	if r.term != term {
+		r.term = term
+		r.stored = nil
+		r.nextCall = now
 	}
-	var again time.Duration
-	for key, entry := range entries {
-		switch def, found := r.controller.Stored(key); {
-		case found && (ptr.Deref(def.Spec.ReplicasOnDelete, 0) == 0 || def.Spec.DryRun), !r.Namespaces.Serves(key.Namespace) && !found && !isDeclared(key.Name):
-			delete(entries, key)
-		case found:
-		case r.restore(ctx, entry):
-			delete(entries, key)
-			r.mu.Lock()
-			delete(r.noted, key)
-			r.mu.Unlock()
-		default:
-			again = workload.RediscoverAfter
-		}
+	due := !now.Before(r.nextCall)
+	var err error
+	if due && r.stored == nil {
+		err = r.load(term)
+	}
+	again := r.restoreOrphans(term)
+	if !due {
+		return runtime.Soonest(again, r.nextCall.Sub(now))
 	}
 	if err == nil {
-		err = r.save(ctx, entries)
+		err = r.save(term, now)
 	}
-	if err != nil && term.Err() == nil {
+	if err != nil && term.Err() == nil && !kube.SameError(err, r.failure) {
 		r.Log.Warn("replicasOnDelete cannot be stored, so a deletion while the scaler is down would restore nothing", "configMap", r.name.String(), "error", err)
-		r.stored, again = nil, kube.CallTimeout
+	}
+	r.failure = err
+	if err != nil {
+		r.nextCall = now.Add(kube.CallTimeout)
+		return runtime.Soonest(again, kube.CallTimeout)
 	}
 	return again
 }
 
-// entries is what is stored, with what has been noted since. With an error it is only the latter.
-func (r *restorer) entries(ctx, term context.Context) (entries map[types.NamespacedName]v1alpha1.OnDeleteEntry, err error) {
-	entries = map[types.NamespacedName]v1alpha1.OnDeleteEntry{}
-	if r.stored == nil || r.term != term {
-		r.term = term
-		r.stored, err = readConfigMap(ctx, r.Cluster.Core, r.name)
+// load adds the stored entries to those that have been noted.
+func (r *restorer) load(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
+	defer cancel()
+	if r.stored, err = readConfigMap(ctx, r.Cluster.Core, r.name); err != nil {
+		return err
 	}
-	for _, text := range ptr.Deref(r.stored, corev1.ConfigMap{}).Data {
-		var entry v1alpha1.OnDeleteEntry
-		if json.Unmarshal([]byte(text), &entry) == nil {
-			entries[types.NamespacedName{Namespace: entry.Namespace, Name: entry.Autoscaler}] = entry
-		}
+	stored, err := decodeOnDelete(r.stored)
+	if err != nil {
+		r.Log.Warn("some of what replicasOnDelete stored cannot be read", "configMap", r.name.String(), "error", err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for key, entry := range r.noted {
-		if entry != nil {
-			entries[key] = *entry
-		} else {
-			delete(entries, key)
-			delete(r.noted, key)
+	for key, entry := range stored {
+		if noted, found := r.entries[key]; !found {
+			r.entries[key] = entry
+		} else if noted != entry {
+			r.unsaved = true
 		}
 	}
-	return entries, err
+	return nil
 }
 
-func (r *restorer) save(ctx context.Context, entries map[types.NamespacedName]v1alpha1.OnDeleteEntry) (err error) {
-	data := map[string]string{}
-	for key, entry := range entries {
-		text, err := json.Marshal(entry)
-		if err != nil {
-			return err
-		}
-		// A namespace and a name together may be too long for a key.
-		hash := fnv.New128a()
-		_, _ = hash.Write([]byte(key.String()))
-		data[fmt.Sprintf("%x", hash.Sum(nil))] = string(text)
+func (r *restorer) save(ctx context.Context, now time.Time) error {
+	r.mu.Lock()
+	if !r.unsaved {
+		r.mu.Unlock()
+		return nil
 	}
-	if !maps.Equal(data, r.stored.Data) {
-		r.stored.Data = data
+	r.unsaved = false
+	entries := maps.Clone(r.entries)
+	r.mu.Unlock()
+	maps.DeleteFunc(entries, func(_ types.NamespacedName, entry v1alpha1.OnDeleteEntry) bool { return entry.Replicas == 0 })
+	r.nextCall = now.Add(time.Duration(len(entries)) * gapPerEntry)
+
+	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
+	defer cancel()
+	err := entries.encode(r.stored)
+	if err == nil {
 		r.stored, err = writeConfigMap(ctx, r.Cluster.Core, r.stored)
+	}
+	if err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.unsaved = true
 	}
 	return err
 }
 
-// restore raises the target of an autoscaler that has gone. It reports whether nothing is left to do.
-func (r *restorer) restore(ctx context.Context, entry v1alpha1.OnDeleteEntry) (done bool) {
-	object := types.NamespacedName{Namespace: entry.Namespace, Name: entry.Target.Name}
-	id := workload.IDOf(entry.Namespace, entry.Target.APIVersion, entry.Target.Kind, entry.Target.Name)
-	free, err := r.Owners.Unclaimed(id)
-	if err == nil && free {
-		err = r.raise(ctx, entry, object)
+// restoreOrphans restores the target of each autoscaler that has gone. It returns when to try again.
+func (r *restorer) restoreOrphans(ctx context.Context) (again time.Duration) {
+	r.mu.Lock()
+	keys := slices.Collect(maps.Keys(r.entries))
+	r.mu.Unlock()
+	for _, key := range keys {
+		def, found := r.controller.Stored(key)
+		if found && replicasOnDelete(&def.Spec) > 0 {
+			continue
+		}
+		r.mu.Lock()
+		entry := r.entries[key]
+		r.mu.Unlock()
+		orphaned := !found && entry.Replicas > 0 && (r.Namespaces.Serves(key.Namespace) || isDeclared(key.Name))
+		if orphaned && !r.restore(ctx, entry) {
+			again = workload.RediscoverAfter
+			continue
+		}
+		r.drop(key, entry)
 	}
-	switch kube.ReasonOf(err) {
-	case "", workload.ReasonNotFound, workload.ReasonKindUnknown:
-		return true
-	}
-	return false
+	return again
 }
 
-func (r *restorer) raise(ctx context.Context, entry v1alpha1.OnDeleteEntry, object types.NamespacedName) error {
-	kind, err := r.Targets.Find(entry.Target.APIVersion, entry.Target.Kind)
+// drop forgets an entry, unless it has been noted anew. One that is still stored
+// is kept with no replicas, or a later load would bring it back.
+func (r *restorer) drop(key types.NamespacedName, entry v1alpha1.OnDeleteEntry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.entries[key] != entry:
+	case entry.Replicas > 0:
+		r.entries[key] = v1alpha1.OnDeleteEntry{}
+		r.unsaved = true
+	case r.stored != nil && !r.unsaved:
+		delete(r.entries, key)
+	}
+}
+
+// restore reports whether nothing is left to do for an autoscaler that has gone.
+func (r *restorer) restore(ctx context.Context, entry v1alpha1.OnDeleteEntry) (done bool) {
+	free, err := r.Owners.Unclaimed(workload.IDOf(entry.Namespace, entry.Target.APIVersion, entry.Target.Kind, entry.Target.Name))
+	if err == nil && free {
+		err = raise(ctx, r.Targets, entry, func(from int32) {
+			r.Events.Eventf(targetOfEntry(entry), corev1.EventTypeNormal, EventRestored, "Up from %d to %d: autoscaler %s was deleted, and replicasOnDelete is %[2]d.", from, entry.Replicas, entry.Autoscaler)
+		})
+	}
+	return err == nil
+}
+
+func targetOfEntry(entry v1alpha1.OnDeleteEntry) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: entry.Target.APIVersion, Kind: entry.Target.Kind, Namespace: entry.Namespace, Name: entry.Target.Name, UID: types.UID(entry.TargetUID)}
+}
+
+// raise brings an entry's target up to its size, and then calls raised. A target that has gone needs nothing.
+func raise(ctx context.Context, targets *workload.Client, entry v1alpha1.OnDeleteEntry, raised func(from int32)) (err error) {
+	defer func() {
+		if reason := kube.ReasonOf(err); reason == workload.ReasonNotFound || reason == workload.ReasonKindUnknown {
+			err = nil
+		}
+	}()
+	kind, err := targets.Find(entry.Target.APIVersion, entry.Target.Kind)
 	if err != nil {
 		return err
 	}
-	scale, err := r.Targets.ReadScale(ctx, kind, object)
+	scale, err := targets.ReadScale(ctx, kind, types.NamespacedName{Namespace: entry.Namespace, Name: entry.Target.Name})
 	if err != nil || string(scale.UID) != entry.TargetUID || scale.Spec.Replicas >= entry.Replicas {
 		return err
 	}
-	if _, err = r.Targets.WriteScale(ctx, kind, scale, entry.Replicas); err == nil {
-		target := &corev1.ObjectReference{APIVersion: entry.Target.APIVersion, Kind: kind.Name, Namespace: object.Namespace, Name: object.Name, UID: scale.UID}
-		r.Events.Eventf(target, corev1.EventTypeNormal, EventRestored, "Up from %d to %d: autoscaler %s was deleted, and had replicasOnDelete.", scale.Spec.Replicas, entry.Replicas, entry.Autoscaler)
+	if _, err = targets.WriteScale(ctx, kind, scale, entry.Replicas); err == nil {
+		raised(scale.Spec.Replicas)
 	}
 	return err
+}
+
+// RestoreAll carries out every stored replicasOnDelete, for a release that is being uninstalled.
+func RestoreAll(ctx context.Context, u runtime.Uninstall, name types.NamespacedName) error {
+	stored, err := readConfigMap(ctx, u.Cluster.Core, name)
+	if err != nil {
+		return err
+	}
+	entries, err := decodeOnDelete(stored)
+	return errors.Join(err, runtime.ForEach(slices.Collect(maps.Values(entries)), func(entry v1alpha1.OnDeleteEntry) error {
+		err := raise(ctx, u.Targets, entry, func(from int32) {
+			u.Announce(ctx, targetOfEntry(entry), EventRestored, fmt.Sprintf("Up from %d to %d: Weir is being uninstalled, and replicasOnDelete is %[2]d.", from, entry.Replicas))
+		})
+		if err != nil {
+			return fmt.Errorf("raising %s/%s to %d: %w", entry.Namespace, entry.Target.Name, entry.Replicas, err)
+		}
+		return nil
+	}))
 }

@@ -17,6 +17,7 @@ const (
 	ReasonInUse          = "InUse"
 	ReasonUseUnknown     = "UseUnknown"
 	ReasonNotReady       = "NotReady"
+	ReasonUninstalled    = "Uninstalled"
 )
 
 // Reasons of the Ready condition, beside those of a reading, a target or a call.

@@ -1,7 +1,6 @@
 package idler
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,11 +65,10 @@ func (s *store) refreshIf(ctx context.Context, needed bool) error {
 // save stores a status that differs from the stored one, and reports the change.
 func (s *store) save(ctx context.Context, next v1alpha1.IdlerStatus) error {
 	before := s.idler.Status
-	// A status that names no release is not rewritten for that alone: an older CRD would drop the name again.
-	if next.Release = before.Release; equality.Semantic.DeepEqual(before, next) && cmp.Or(before.Release, s.release) == s.release {
+	next.Release = s.release
+	if equality.Semantic.DeepEqual(before, next) {
 		return nil
 	}
-	next.Release = s.release
 	answer, err := guardedPatch(ctx, s.client, s.idler, kube.PatchOperation{Op: "add", Path: "/status", Value: next}, nil, "status")
 	if err := s.take(answer, s.call("patch", "status").Explain(err)); err != nil {
 		return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -160,8 +161,9 @@ var stranger = &http.Client{Transport: &http.Transport{
 func TestOtherPodsGetOnlyTheMetricsUnlessThePageIsOpen(t *testing.T) {
 	r := rig.New(t)
 	r.Autoscaler("orders")
-	closed, open := r.StartScaler(), r.StartScaler("WEIR_STATUS_PAGE=open")
-	awaitExplain(t, askingAt(closed.URL)("orders"), "orders")
+	closed := r.StartScaler()
+	awaitExplain(t, askingAt(closed.URL)("orders"), "orders scales")
+	open := r.StartScaler("WEIR_STATUS_PAGE=open")
 	fetch := func(url, key string) error {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 		lab.Require(t, err)
@@ -187,13 +189,14 @@ func TestOtherPodsGetOnlyTheMetricsUnlessThePageIsOpen(t *testing.T) {
 func withPodProxy(r *rig.Rig) string {
 	transport, err := rest.TransportFor(r.Cluster.Config)
 	lab.Require(r.T, err)
-	toPod := regexp.MustCompile(`^/api/v1/namespaces/` + r.Namespace + `/pods/[^/:]+:(\d+)/proxy(/.*)`)
+	toPod := regexp.MustCompile(`^/api/v1/namespaces/` + r.Namespace + `/pods/(?:weir-[\d.]+-(\d+)|[^/:]+):(\d+)/proxy(/.*)`)
 	front := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: r.Cluster.Address})
 		proxy.Transport = transport
 		if parts := toPod.FindStringSubmatch(in.URL.Path); parts != nil {
-			in.URL.Path = parts[2]
-			proxy = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + parts[1]})
+			in.URL.Path = parts[3]
+			// Pods share an address here and not a port, so a scaler's own name has its port.
+			proxy = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:" + cmp.Or(parts[1], parts[2])})
 			proxy.Transport = stranger.Transport
 		}
 		proxy.ServeHTTP(out, in)

@@ -78,19 +78,19 @@ func sleeping(r *rig.Rig, wake ...v1alpha1.WakeOnRequest) (*network, *rig.Scaler
 
 // pod makes a ready pod whose ports answer with its name and their number.
 func (n *network) pod(name, app, ip string) *corev1.Pod {
+	n.mu.Lock()
+	for _, port := range []string{":8080", ":9090"} {
+		server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { fmt.Fprint(out, name+port) }))
+		n.T.Cleanup(server.Close)
+		n.servers[ip+port] = server.Listener.Addr().String()
+	}
+	n.mu.Unlock()
 	_, template := rig.PodTemplate(app)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: template.Labels}, Spec: template.Spec}
 	n.Create(pod)
 	n.EditStatus(pod, func() {
 		pod.Status = corev1.PodStatus{PodIP: ip, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 	})
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, port := range []string{":8080", ":9090"} {
-		server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { fmt.Fprint(out, name+port) }))
-		n.T.Cleanup(server.Close)
-		n.servers[ip+port] = server.Listener.Addr().String()
-	}
 	return pod
 }
 

@@ -55,7 +55,7 @@ func TestDefaultsNeedNoOperator(t *testing.T) {
 	t.Parallel()
 	kinds := kindsOf(render(t, ""))
 	slices.Sort(kinds)
-	if diff := cmp.Diff([]string{"ClusterRole", "Deployment", "Role", "RoleBinding", "Service", "ServiceAccount"}, slices.Compact(kinds)); diff != "" {
+	if diff := cmp.Diff([]string{"ClusterRole", "Deployment", "Job", "Role", "RoleBinding", "Service", "ServiceAccount"}, slices.Compact(kinds)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

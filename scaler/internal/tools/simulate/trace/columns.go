@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -11,44 +10,43 @@ import (
 
 // A column is judged by the whole words of its name.
 var (
-	camelCase = regexp.MustCompile(`([a-z])([A-Z])`)
-	nonLetter = regexp.MustCompile(`[^a-z0-9/]+`)
-	digits    = regexp.MustCompile(`\d+`)
+	wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|\d+|/`)
 
-	timeWords  = words(`\w*time(stamp)?s?|date|epoch|ts?|at|(milli)?sec(ond)?s?|ms|min(ute)?s?|hours?|days?`)
-	countWords = words(`(n|num)?(messages?|msgs?|requests?|events?|jobs?)(count)?|counts?|arriv\w+|values?|sum|sent|published|enqueued`)
-	rateWords  = words(`i?rate|[mqrt]p[sm]|hz|throughput|(per|/) ?(s|m|h|d|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?)`)
-	totalWords = words(`cumulative|cum|running|counter`)
-	// otherWords are of a number that a message or a queue has, rather than of how many came.
-	otherWords  = words(`id|seq|offset|duration|latency|size|bytes|ms|price|amount|cost|depth|backlog|length|lag|ready|consumers|workers`)
+	timeWords  = words(`\w*time(stamp)?|date|epoch|ts?|at`)
+	countWords = words(`(n|num)?(messages?|msgs?|requests?|events?|jobs?)(count)?|counts?|arrivals|arrived|values?|sum|sent|published|enqueued`)
+	rateWords  = words(`i?rate|[mqrt]p[sm]|hz|throughput|(per|/) (s|m|h|d|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?)`)
+	// otherWords are of a running total, or of a number that a message or a queue has.
+	otherWords  = words(`cumulative|running|counter|id|seq|offset|duration|latency|size|bytes|ms|price|amount|cost|depth|backlog|length|lag|ready|consumers|workers`)
 	counterName = regexp.MustCompile(`^[\w:]+_total(\{.*)?$`)
 
 	units = []struct {
-		words nameTest
+		named func(string) bool
 		is    time.Duration
 	}{
 		{words(`ms|millis\w*`), time.Millisecond}, {words(`s|sec(ond)?s?`), time.Second}, {words(`m|min(ute)?s?`), time.Minute},
-		{words(`h|hrs?|hours?`), time.Hour}, {words(`d|days?`), 24 * time.Hour},
+		{words(`h|hrs?|hours?`), time.Hour}, {words(`d|days?`), day},
 	}
 )
 
-type nameTest func(name string) bool
-
-func words(pattern string) nameTest {
+func words(pattern string) func(name string) bool {
 	whole := regexp.MustCompile(` (` + pattern + `) `)
 	return func(name string) bool {
-		name = strings.ReplaceAll(strings.ToLower(camelCase.ReplaceAllString(name, "$1 $2")), "/", " / ")
-		return whole.MatchString(" " + nonLetter.ReplaceAllString(digits.ReplaceAllString(name, " $0 "), " ") + " ")
+		return whole.MatchString(" " + strings.ToLower(strings.Join(wordPattern.FindAllString(name, -1), " ")) + " ")
 	}
 }
 
 func unitOf(name string) time.Duration {
 	for _, unit := range units {
-		if unit.words(name) {
+		if unit.named(name) {
 			return unit.is
 		}
 	}
 	return 0
+}
+
+// namesTime is true of "sent_at" and "minute", and not of "messages_last_minute".
+func namesTime(name string) bool {
+	return timeWords(name) || unitOf(name) != 0 && !countWords(name) && !rateWords(name) && !otherWords(name)
 }
 
 // columns says where a row's values are. Each is -1 if there is none.
@@ -59,74 +57,58 @@ type columns struct {
 	labels []int
 }
 
-// findColumns takes the names of a header, or nil, and the first row of data.
+// findColumns takes the header and the first row of data, which are equally long.
 func findColumns(names, first []string, format Format) (c columns, err error) {
-	c = columns{date: -1, count: -1}
-	named := func(test nameTest) func(int) bool { return func(i int) bool { return names != nil && test(names[i]) } }
-	var filled []int
-	for i := range first {
-		if names == nil && first[i] != "" || names != nil && names[i] != "" {
-			filled = append(filled, i)
+	where := func(test func(name, cell string) bool) (found []int) {
+		for i, name := range names {
+			if name != "" && i != c.date && i != c.time && test(name, first[i]) {
+				found = append(found, i)
+			}
 		}
+		return found
 	}
-	times := those(filled, func(i int) bool { return named(timeWords)(i) && !named(rateWords)(i) || isDate(first[i]) })
-	times = firstOf(those(times, func(i int) bool { return !named(countWords)(i) || isDate(first[i]) }), times)
-	if len(times) == 0 && len(names) == 1 && countWords(names[0]) && format.Time == "" {
-		return c, fmt.Errorf("the only column is %.60q: add a column of times", names[0])
+	c = columns{date: -1, time: -1, count: -1}
+	isTimeColumn := func(name, cell string) bool { return namesTime(name) || isMoment(cell) }
+	if days := where(func(_, cell string) bool { return isMoment(cell) && !strings.Contains(cell, ":") }); len(days) == 1 && len(where(isTimeColumn)) == 2 {
+		c.date = days[0]
 	}
-	if days := those(times, func(i int) bool { return isDate(first[i]) && !strings.Contains(first[i], ":") }); len(times) == 2 && len(days) == 1 {
-		c.date, times = days[0], those(times, func(i int) bool { return i != days[0] })
-	}
-	if c.time, err = choose(names, firstOf(times, filled[:1]), format.Time, "--time-column"); err != nil {
+	if c.time, err = choose(names, where(isTimeColumn), format.Time, "the times", "--time-column"); err != nil {
 		return c, err
 	}
 	if c.date == c.time {
 		c.date = -1
 	}
 
-	others := those(filled, func(i int) bool { return i != c.time && i != c.date })
-	numbers := those(others, func(i int) bool { return isTime(first[i]) })
-	counts := firstOf(those(others, named(countWords)), those(numbers, named(words(`total`))), numbers, others)
-	if format.Count != "none" && (len(counts) > 0 || format.Count != "") {
-		if c.count, err = choose(names, counts, format.Count, "--count-column"); err != nil {
-			return c, err
-		}
-	}
-	c.labels = those(others, func(i int) bool { return i != c.count && !slices.Contains(numbers, i) })
-	if c.count < 0 || names == nil || format.Count != "" || format.Values != "" {
+	c.labels = where(func(name, cell string) bool { return !isNumber(cell) && !countWords(name) })
+	if format.Count == "none" || format.Count == "" && where(func(string, string) bool { return true }) == nil {
 		return c, nil
 	}
-	switch name := names[c.count]; {
-	case rateWords(name) && !strings.Contains(name, "increase("):
-		return c, fmt.Errorf("%.60q looks like a rate: pass --values per-second or per-minute, or counts if it is each row's count", name)
-	case counterName.MatchString(name), totalWords(name):
-		return c, fmt.Errorf("%.60q looks like a running total: pass --values totals, or counts if it is each row's count", name)
-	case otherWords(name) && !strings.Contains(name, "("), !countWords(name) && slices.ContainsFunc(names, words(`id`)):
-		return c, fmt.Errorf("%.60q does not look like a count of messages: pass --count-column none if each row is one message, or else name it with --count-column", name)
+	counts := where(func(name, _ string) bool { return countWords(name) })
+	if len(counts) == 0 {
+		counts = where(func(_, cell string) bool { return isNumber(cell) })
+	}
+	if c.count, err = choose(names, counts, format.Count, "the counts", "--count-column"); err != nil {
+		return c, fmt.Errorf("%w, or pass --count-column none if each row is one message", err)
+	}
+	c.labels = slices.DeleteFunc(c.labels, func(i int) bool { return i == c.count })
+	if name := names[c.count]; format.Count == "" && format.Values == "" && !strings.Contains(name, "increase(") &&
+		(rateWords(name) || otherWords(name) || counterName.MatchString(name)) {
+		return c, fmt.Errorf("%.60q does not look like a count of messages: pass --values counts, per-second, per-minute or totals, or --count-column none if each row is one message", name)
 	}
 	return c, nil
 }
 
-func those(among []int, test func(int) bool) []int {
-	return slices.DeleteFunc(slices.Clone(among), func(i int) bool { return !test(i) })
-}
-
-func firstOf(choices ...[]int) []int {
-	return choices[max(slices.IndexFunc(choices, func(choice []int) bool { return len(choice) > 0 }), 0)]
-}
-
 // choose returns the column that was asked for, or else the only candidate.
-func choose(names []string, candidates []int, asked, flag string) (int, error) {
-	switch {
-	case asked != "":
+func choose(names []string, candidates []int, asked, what, flag string) (int, error) {
+	shown := names[:min(len(names), 20)]
+	if asked != "" {
 		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, asked) }); i >= 0 {
 			return i, nil
 		}
-		return 0, fmt.Errorf("%s: no column is named %.60q; the header has %.60q", flag, asked, names[:min(len(names), 20)])
-	case len(candidates) == 1:
-		return candidates[0], nil
-	case names == nil:
-		return 0, errors.New("more than two columns and no header: add a header that names them, such as second,messages")
+		return 0, fmt.Errorf("%s: no column is named %.60q; the header has %.60q", flag, asked, shown)
 	}
-	return 0, fmt.Errorf("cannot tell which of the columns %.60q to use: name one with %s", names[:min(len(names), 20)], flag)
+	if len(candidates) != 1 {
+		return 0, fmt.Errorf("cannot tell which of the columns %.60q holds %s: name it with %s", shown, what, flag)
+	}
+	return candidates[0], nil
 }

@@ -19,7 +19,9 @@ type document struct {
 	Status   string   `json:"status"`
 	Error    string   `json:"error"`
 	Warnings []string `json:"warnings"`
-	Data     struct {
+	// IsPartial is VictoriaMetrics' warning.
+	IsPartial bool `json:"isPartial"`
+	Data      struct {
 		ResultType string          `json:"resultType"`
 		Result     json.RawMessage `json:"result"`
 	} `json:"data"`
@@ -64,6 +66,8 @@ func readRange(answer document, format Format) (Trace, string, error) {
 	switch {
 	case answer.Status != "success":
 		return nil, "", fmt.Errorf("the status is %.20q, not \"success\": %.200q", answer.Status, answer.Error)
+	case answer.IsPartial:
+		return nil, "", errors.New("the answer is incomplete: the server marks it isPartial")
 	case len(answer.Warnings) > 0 && !strings.HasPrefix(answer.Warnings[0], "PromQL info"):
 		return nil, "", fmt.Errorf("the answer may be incomplete: %.200q", answer.Warnings[0])
 	case answer.Data.ResultType != "matrix" || json.Unmarshal(answer.Data.Result, &matrix) != nil:

@@ -135,12 +135,9 @@ func usualGap(gaps []float64) (float64, error) {
 	if len(gaps) == 0 {
 		return 1, nil
 	}
-	// An export may begin and end in mid-interval.
+	// An export may end in mid-interval.
 	if len(gaps) > 1 && gaps[len(gaps)-1] < gaps[len(gaps)-2] {
 		gaps = gaps[:len(gaps)-1]
-	}
-	if len(gaps) > 2 && gaps[0] < gaps[1] && gaps[1] == gaps[2] && math.Mod(gaps[1], 60) == 0 && math.Mod(gaps[0], 60) != 0 {
-		gaps = gaps[1:]
 	}
 	slices.Sort(gaps)
 	short, long := gaps[len(gaps)/10], gaps[len(gaps)*9/10]

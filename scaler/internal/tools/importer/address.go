@@ -29,7 +29,15 @@ func (c *conversion) address(field, text string, schemes ...string) (*url.URL, *
 	if query != "" {
 		c.note("%s: what follows the ? in the URL is left out", field)
 	}
+	c.noteShortHost(field, address.Hostname())
 	return address, user
+}
+
+// noteShortHost is for a Service's bare name, which means another Service in each namespace.
+func (c *conversion) noteShortHost(field, host string) {
+	if host != "" && host != "localhost" && !strings.ContainsAny(host, ".:") {
+		c.note("%s: the host has no namespace, so the old autoscaler looked it up in the one that it runs in, and Weir will in its own; write it as HOST.NAMESPACE.svc", field)
+	}
 }
 
 var hostPort = regexp.MustCompile(`^([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?$`)
@@ -38,6 +46,7 @@ func (c *conversion) checkHostPort(field, text string) {
 	if !hostPort.MatchString(text) {
 		c.fail("%s: expected host:port, with templates filled in and no scheme or password", field)
 	}
+	c.noteShortHost(field, (&url.URL{Host: text}).Hostname())
 }
 
 // login returns the settings for the credentials of a URL, without the password itself.

@@ -35,9 +35,9 @@ type conversion struct {
 	cronJob *batchv1.CronJob
 	// queues get their names only when all of the input is converted.
 	queues []queue
-	// awsKeys and prometheusURL are what this autoscaler needs of settings that the whole release shares.
-	awsKeys       map[string]setting
-	prometheusURL string
+	// awsKeys and prometheusServer are what this autoscaler needs of settings that the whole release shares.
+	awsKeys          map[string]setting
+	prometheusServer prometheusServer
 
 	// mayIdle means that the source can scale to zero.
 	mayIdle bool
@@ -116,6 +116,7 @@ func (c *conversion) finish() {
 		return
 	}
 	c.copyMetadata()
+	c.noteProtection()
 	spec := &c.result.Spec
 	spec.DryRun = c.options.DryRun
 	target := &spec.ScaleTargetRef

@@ -71,6 +71,8 @@ func Convert(objects []Object, options Options) (Result, error) {
 		known     = newCatalog(objects)
 		taken     = claims{}
 		ignored   = map[string]bool{}
+		// prometheus is the first that names a server.
+		prometheus *conversion
 	)
 	for _, object := range objects {
 		convert := converterFor(object)
@@ -83,6 +85,9 @@ func Convert(objects []Object, options Options) (Result, error) {
 		c := &conversion{source: object, catalog: known, options: options}
 		convert(c)
 		c.finish()
+		if asked := c.prometheusServer; asked.url != "" && prometheus != nil && asked != prometheus.prometheusServer {
+			c.fail("it asks another Prometheus or tenant than %s does, and a release asks one; import it for a release of its own", prometheus.source)
+		}
 		taken.add(c)
 		if len(c.failures) > 0 {
 			result.Failed++
@@ -92,6 +97,9 @@ func Convert(objects []Object, options Options) (Result, error) {
 			continue
 		}
 		converted = append(converted, c)
+		if prometheus == nil && c.prometheusServer.url != "" {
+			prometheus = c
+		}
 		for _, text := range c.notes {
 			result.Notes = append(result.Notes, Note{object.String(), text})
 		}

@@ -157,7 +157,7 @@ func TestSpecs(t *testing.T) {
 				text, _ := json.Marshal(got)
 				t.Errorf("got %s\nwant %s", text, test.want)
 			}
-			if noted := strings.Contains(out.notes, " worker: "); noted != (test.note != "") || !strings.Contains(out.notes, test.note) {
+			if noted := strings.Count(out.notes, " worker: ") > strings.Count(out.notes, " worker: running jobs: "); noted != (test.note != "") || !strings.Contains(out.notes, test.note) {
 				t.Errorf("want the note %q, got:\n%s", test.note, out.notes)
 			}
 		})
@@ -218,6 +218,8 @@ func TestAnObjectFailsAlone(t *testing.T) {
 		{wpa("deploymentName: a, maxReplicas: 1, queueURI: 'https://sqs.eu-west-1.amazonaws.com/{{account}}/a'"), "templates"},
 		{wpa("deploymentName: a, queueURI: '" + mailURL + "'"), "maxReplicas: missing"},
 		{"---\n{apiVersion: keda.sh/v1alpha1, kind: ScaledJob}", "spec.jobTargetRef"},
+		{"---\n{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, spec: {jobTargetRef: {template: {spec: {containers: [{env: [{name: A, value: 5}], imag: a}]}}}}}",
+			`unknown field "template.spec.containers[0].imag"`},
 		{"---\n{apiVersion: keda.sh/v1alpha1, kind: Scaledjob}", "kind: expected ScaledObject or ScaledJob"},
 		{"---\n{apiVersion: keda.k8s.io/v1alpha1, kind: ScaledObject}", "expected keda.sh/v1alpha1"},
 	} {

@@ -118,6 +118,7 @@ func vhostOf(address *url.URL) string { return cmp.Or(strings.TrimPrefix(address
 func (t *trigger) rabbitBroker(host, vhost setting, protocol, name string, otherLogin bool) queue {
 	hint := cmp.Or(host.holder.name, "rabbitmq")
 	seen, user, query, err := splitAddress(t.peek(host), "amqp", "amqps", "http", "https")
+	t.noteShortHost(t.field("host"), seen.Hostname())
 	form := "amqp://USER:PASSWORD@HOST:5672/VHOST"
 	if otherLogin {
 		form = "amqp://HOST:5672/VHOST"

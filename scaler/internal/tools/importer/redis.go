@@ -5,69 +5,78 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 )
 
 const kedaRedisLength = 5
 
-// frameworkKeys show a framework in a list's key. Each layout reads that same key among others.
-var frameworkKeys = []struct {
-	framework, defaultPrefix, adds string
-	// key has the prefix and then the queue's name.
-	key *regexp.Regexp
-}{
-	{"rq", "rq", "started and due jobs", regexp.MustCompile(`^(rq):queue:(.+)$`)},
-	{"bullmq", "bull", "active, prioritized and due jobs (write framework=bull for the older Bull)", regexp.MustCompile(`^(.+):([^:]+):(?:wait|paused|active|delayed|prioritized)$`)},
-	{"sidekiq", "", "running and due jobs", regexp.MustCompile(`^(?:(.+):)?queue:(.+)$`)},
-	{"celery", "", "every priority and prefetched tasks, and leaves out those with an ETA", regexp.MustCompile(`^()(celery)$|^()(.+)\x06\x16\d+$`)},
-}
-
 func (t *trigger) redisList() {
 	t.takeThreshold("listLength", kedaRedisLength)
 	t.takeActivation("activationListLength")
-	key := t.require(t.field("listName"), t.plain("listName"))
-	for _, known := range frameworkKeys {
-		if !known.key.MatchString(key) {
-			continue
-		}
-		query := url.Values{"framework": {known.framework}}
-		if prefix := known.key.ReplaceAllString(key, "$1"); prefix != known.defaultPrefix {
-			query.Set("prefix", prefix)
+	field := t.field("listName")
+	name := t.require(field, t.plain("listName"))
+	key, shared := recognizeAmong(name, t.keysBeside)
+	switch {
+	case shared:
+		t.perWorker = 0
+		clear(t.metadata)
+		clear(t.auth.parameters)
+		t.note("%s: left out, since the queue of %s beside it counts this key already", field, key.framework.name)
+	case key.framework == nil:
+		t.note("%s: read as a plain key, by its size as in KEDA; if it is Celery's, or Sidekiq's under a namespace, name the framework in the URL (docs/redis.md)", field)
+		t.redisQueue(url.Values{}, "queue", name, "")
+	default:
+		query := url.Values{"framework": {key.framework.name}}
+		if key.prefix != key.framework.defaultPrefix {
+			query.Set("prefix", key.prefix)
 		}
 		t.note("%s: this looks like a key of %s, so the URL has framework=%[2]s, which also counts %s; if it is a plain list, name the whole key and no framework",
-			t.field("listName"), known.framework, known.adds)
-		t.redisQueue(query, "queue", known.key.ReplaceAllString(key, "$2$4"))
-		return
+			field, key.framework.name, key.framework.adds)
+		t.redisQueue(query, "queue", key.queue, key.framework.busyBy)
 	}
-	t.note("%s: read as a plain list, whose running jobs cannot be seen; set busyProbe, or add framework=celery to the URL if it is Celery's", t.field("listName"))
-	t.redisQueue(url.Values{}, "queue", key)
+}
+
+// keysBeside returns the keys that an object's list triggers name on the same database as this one.
+func keysBeside(one triggerSpec, all []triggerSpec) (keys []string) {
+	database := func(spec triggerSpec) string {
+		m := spec.Metadata
+		return fmt.Sprint([]string{
+			spec.Type, spec.AuthenticationRef.Name, cmp.Or(m["databaseIndex"], "0"), m["sentinelMaster"],
+			m["address"], m["addresses"], m["host"], m["hosts"], m["port"], m["ports"], m["addressFromEnv"], m["addressesFromEnv"], m["hostFromEnv"], m["hostsFromEnv"],
+		})
+	}
+	for _, other := range all {
+		if database(other) == database(one) {
+			keys = append(keys, strings.TrimSpace(other.Metadata["listName"]))
+		}
+	}
+	return keys
 }
 
 func (t *trigger) redisStream() {
-	// KEDA follows the first of these that is given.
-	switch {
-	case t.metadata["lagCount"] != "":
+	// With a group, KEDA follows lagCount unless that is 0, and else the pending entries.
+	if lag := t.number(t.field("lagCount"), t.metadata["lagCount"], 0); lag > 0 {
 		t.takeThreshold("lagCount", 0)
 		t.note("%s: KEDA counted only the group's lag; Weir adds its pending entries", t.field("lagCount"))
-	case t.metadata["streamLength"] != "":
-		t.takeThreshold("streamLength", 0)
-		t.note("%s: KEDA counted every entry, done or not; Weir counts the group's lag and its pending entries", t.field("streamLength"))
-	default:
+	} else {
+		t.take("lagCount")
 		t.takeThreshold("pendingEntriesCount", kedaRedisLength)
 		t.note("%s: KEDA counted only pending entries; Weir adds the group's lag, so it also wakes from zero", t.field("pendingEntriesCount"))
+	}
+	if t.take("streamLength") != "" {
+		t.note("%s: left out, since KEDA too ignores it beside a consumerGroup", t.field("streamLength"))
 	}
 	t.takeActivation("activationLagCount")
 	group := t.plain("consumerGroup")
 	if group == "" {
 		t.fail("%s: missing; Weir reads a stream through its consumer group", t.field("consumerGroup"))
 	}
-	t.redisQueue(url.Values{"group": {group}}, "stream", t.require(t.field("stream"), t.plain("stream")))
+	t.redisQueue(url.Values{"group": {group}}, "stream", t.require(t.field("stream"), t.plain("stream")), "")
 }
 
 // redisQueue adds the queue that parameter names, on the trigger's servers.
-func (t *trigger) redisQueue(query url.Values, parameter, name string) {
+func (t *trigger) redisQueue(query url.Values, parameter, name, busyBy string) {
 	settings := map[string]setting{"username": t.parameter("username"), "password": t.secretParameter("password")}
 	if strings.Contains(t.kind, "sentinel") {
 		query.Set("sentinel", t.require(t.field("sentinelMaster"), t.plain("sentinelMaster")))
@@ -82,7 +91,7 @@ func (t *trigger) redisQueue(query url.Values, parameter, name string) {
 		}
 	}
 	database := "/" + strconv.Itoa(int(t.count(t.field("databaseIndex"), t.plain("databaseIndex"), 0)))
-	q := queue{hint: name, settings: settings}
+	q := queue{hint: name, settings: settings, busyBy: busyBy}
 	if servers, hidden := t.redisServers(); hidden.isSet() {
 		// A URL cannot be put together from a Secret, so the user supplies one for the whole server.
 		form := strings.TrimSuffix(scheme+"://HOST:PORT"+database+"?"+query.Encode(), "?")

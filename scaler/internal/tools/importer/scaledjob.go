@@ -2,11 +2,14 @@ package importer
 
 import (
 	"cmp"
+	"encoding/json"
+	"strings"
 
 	goyaml "go.yaml.in/yaml/v3"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
@@ -76,9 +79,21 @@ func (c *conversion) scaledJob() {
 
 // jobSpec reads the template by Kubernetes' own rules for YAML.
 func (c *conversion) jobSpec(node goyaml.Node) (spec batchv1.JobSpec) {
+	// The YAML library spells a number as text where the field is text. The JSON one gives an unknown field's path.
+	var converted json.RawMessage
+	var unknown []error
 	text, err := goyaml.Marshal(&node)
 	if err == nil {
-		err = yaml.UnmarshalStrict(text, &spec)
+		err = yaml.Unmarshal(text, &batchv1.JobSpec{}, func(decoder *json.Decoder) *json.Decoder {
+			_ = decoder.Decode(&converted) // The library has just written it.
+			return json.NewDecoder(strings.NewReader("null"))
+		})
+	}
+	if err == nil {
+		unknown, err = strictjson.UnmarshalStrict(converted, &spec)
+	}
+	for _, field := range unknown {
+		c.fail("spec.jobTargetRef: %v", field)
 	}
 	switch pod := &spec.Template.Spec; {
 	case err != nil:

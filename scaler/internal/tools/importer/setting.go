@@ -42,6 +42,8 @@ type queue struct {
 	settings        map[string]setting
 	// perWorker is its trigger's threshold, or zero.
 	perWorker int32
+	// busyBy is what shows its busy pods, if anything is known to.
+	busyBy string
 }
 
 // entry is equal for queues that can share one entry in the values.

@@ -15,6 +15,11 @@ import (
 // scalarQuery always has a value, and takes no `or`.
 var scalarQuery = regexp.MustCompile(`^[\s(]*(scalar\(.*\)|[\d.]+)[\s)]*$`)
 
+var tenantHeader = regexp.MustCompile(`(?i)(?:X-Scope-OrgID|THANOS-TENANT)\s*=\s*([^,\s]+)`)
+
+// prometheusServer tells one Prometheus from another. Two tenants of one server hold other series, so they count as two.
+type prometheusServer struct{ url, tenant string }
+
 func (t *trigger) prometheus() {
 	signal, threshold := v1alpha1.Signal{Query: t.takeRequired("query")}, t.takePositive("threshold", 0)
 	if t.metricType == "Value" {
@@ -33,7 +38,12 @@ func (t *trigger) prometheus() {
 	}
 	t.result.Spec.Signals = append(t.result.Spec.Signals, signal)
 
-	if t.take("authModes")+t.take("customHeaders")+t.take("cortexOrgID")+t.take("tenantName") != "" || t.takeBool("unsafeSsl", false) || t.auth.name != "" {
+	headers := t.take("customHeaders")
+	tenant := t.take("cortexOrgID") + t.take("tenantName")
+	if match := tenantHeader.FindStringSubmatch(headers); match != nil {
+		tenant = match[1]
+	}
+	if t.take("authModes")+headers+tenant != "" || t.takeBool("unsafeSsl", false) || t.auth.name != "" {
 		clear(t.auth.parameters)
 		t.note("%s: its credentials, headers and TLS settings are left out; put them in the Secret that scaler.prometheusConfig names", t.path)
 	}
@@ -42,10 +52,9 @@ func (t *trigger) prometheus() {
 	if user != nil {
 		t.note("%s: its user and password are left out", field)
 	}
-	if t.prometheusURL == "" {
-		t.prometheusURL = server.String()
-	} else if t.prometheusURL != server.String() {
-		t.note("%s: left out; a release asks one Prometheus", field)
+	asked := prometheusServer{strings.TrimRight(server.String(), "/"), tenant}
+	if t.prometheusServer = cmp.Or(t.prometheusServer, asked); t.prometheusServer != asked {
+		t.fail("%s: an earlier trigger has another server or tenant, and a release asks one Prometheus", field)
 	}
 }
 
@@ -53,15 +62,32 @@ func (t *trigger) cpu() { t.usage("sum(rate(container_cpu_usage_seconds_total{%s
 
 func (t *trigger) memory() { t.usage("sum(container_memory_working_set_bytes{%s})") }
 
-// podSuffixes are what each kind's controller adds to its name, so that api-worker's pods are not api's.
-var podSuffixes = map[string]string{"StatefulSet": "-[0-9]+", "ReplicaSet": "-[a-z0-9]{5}"}
+// longestPodPrefix is where Kubernetes cuts a pod's name short, before it adds five random characters.
+const longestPodPrefix = 58
 
-const deploymentPodSuffix = "-[bcdfghjklmnpqrstvwxz2456789]+-[a-z0-9]{5}"
+// podPattern matches the names that a kind's controller gives, so that api-worker's pods are not api's.
+func podPattern(target v1alpha1.TargetRef) string {
+	const hash, random, longestHash = "[bcdfghjklmnpqrstvwxz2456789]", "[a-z0-9]{5}", 10
+	prefix := target.Name + "-"
+	cut := regexp.QuoteMeta(prefix[:min(len(prefix), longestPodPrefix)])
+	switch {
+	case target.Kind == "StatefulSet":
+		return regexp.QuoteMeta(prefix) + "[0-9]+"
+	case target.Kind == "ReplicaSet" || len(prefix) >= longestPodPrefix:
+		return cut + random
+	case len(prefix)+longestHash >= longestPodPrefix:
+		return cut + hash + "+-?" + random
+	}
+	return cut + hash + "+-" + random
+}
 
 // usage writes the HPA's rule as a query for the replicas that the pods' whole usage needs.
 func (t *trigger) usage(total string) {
 	spec := &t.result.Spec
-	pods := "pod=~" + strconv.Quote(regexp.QuoteMeta(spec.ScaleTargetRef.Name)+cmp.Or(podSuffixes[spec.ScaleTargetRef.Kind], deploymentPodSuffix))
+	pods := "pod=~" + strconv.Quote(podPattern(spec.ScaleTargetRef))
+	if len(spec.ScaleTargetRef.Name) >= longestPodPrefix {
+		t.note("%s: pods' names keep only %d characters of this workload's, so its query also takes the pods of any that starts alike", t.path, longestPodPrefix)
+	}
 	if namespace := t.source.Metadata.Namespace; namespace != "" {
 		pods = "namespace=" + strconv.Quote(namespace) + "," + pods
 	} else {

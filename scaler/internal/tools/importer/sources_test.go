@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,11 +19,21 @@ func TestRedisAndBeanstalkd(t *testing.T) {
 	}
 	on := func(triggers ...string) string { return scaledObject("worker", "", triggers...) }
 	for _, test := range []struct{ input, values, note string }{
-		{on(list("a b&c")), "redis://redis:6379/0?queue=a+b%26c\n", "plain list"},
+		{on(list("a b&c")), "redis://redis:6379/0?queue=a+b%26c\n", "plain key"},
 		{on(list("bull:mail:wait"), list("bull:mail:active")), "/0?framework=bullmq&queue=mail\n", "a key of bullmq"},
 		{on(list("{shop}:mail:wait")), "?framework=bullmq&prefix=%7Bshop%7D&queue=mail\n", "older Bull"},
 		{on(list("rq:queue:high")), "?framework=rq&queue=high\n", "a key of rq"},
-		{on(list("shop:queue:default")), "?framework=sidekiq&prefix=shop&queue=default\n", "a key of sidekiq"},
+		{on(list("queue:default"), list("retry"), list("schedule")), "?framework=sidekiq&queue=default\n", "running jobs: protected, since"},
+		{on(list("resque:queue:mail")), "/0?queue=resque%3Aqueue%3Amail\n", "running jobs: protected only if"},
+		{on(list("arq:queue")), "/0?queue=arq%3Aqueue\n", "plain key"},
+		{on(list("jobs:mail:active")), "/0?queue=jobs%3Amail%3Aactive\n", "plain key"},
+		{on(list("{shop}:mail:active"), list("{shop}:mail:wait")), "?framework=bullmq&prefix=%7Bshop%7D&queue=mail\n", "counts this key already"},
+		{on(list("rq:queue:high"), list("rq:wip:high")), "?framework=rq&queue=high\n", "counts this key already"},
+		{on(list("shop_database_queues:mail:delayed"), list("shop_database_queues:mail")), "?framework=laravel&prefix=shop_database_&queue=mail\n", "a key of laravel"},
+		{on(list("celery"), list("unacked")), "?framework=celery&queue=celery\n", "counts this key already"},
+		{on(list("unacked_index"), list("mail")), "?framework=celery&queue=mail\n", "Celery's heartbeats"},
+		{on(list("mail"), list("mail\x06\x163")), "?framework=celery&queue=mail\n", "ETA"},
+		{on(list("unacked")), "/0?queue=unacked\n", "the host has no namespace"},
 		{on(list("celery"), list("celery\x06\x163")), "?framework=celery&queue=celery\n", "ETA"},
 		{on("{type: redis, metadata: {host: redis, port: '6380', databaseIndex: '2', enableTLS: 'true', listName: a, password: hunter2}}"),
 			"rediss://redis:6380/2?queue=a\n", "you must supply"},
@@ -112,7 +123,7 @@ spec:
 		out.manifests: {"suspend: true", "backoffLimit: 4", "automountServiceAccountToken: false", "restartPolicy: OnFailure", "failedJobsHistoryLimit: 2",
 			"successfulJobsHistoryLimit: 100", "apiVersion: batch/v1\n    kind: CronJob\n    name: encode", "maxReplicas: 30", "targetMessagesPerWorker: 1"},
 		out.values: {"jobs: true", "name: rabbit"},
-		out.notes:  {"scalingStrategy", "--cascade=orphan"},
+		out.notes:  {"scalingStrategy", "--cascade=orphan", "running jobs: protected"},
 	} {
 		for _, want := range wanted {
 			if !strings.Contains(text, want) {
@@ -131,5 +142,51 @@ func TestEachTriggerKeepsItsThresholdAndItsWayToCount(t *testing.T) {
 	}
 	if out := convert(t, scaledObject("worker", "", urgent, rabbit(bulk)), importer.Options{}); out.Autoscalers[0].Spec.ExcludeInFlight || !strings.Contains(out.notes, "counted after all") {
 		t.Errorf("got:\n%s%s", out.manifests, out.notes)
+	}
+}
+
+func TestAStreamKeepsTheThresholdThatKEDAUsed(t *testing.T) {
+	t.Parallel()
+	for metadata, want := range map[string]int32{
+		"streamLength: '500'": 5, "streamLength: '500', pendingEntriesCount: '7'": 7, "lagCount: '0', pendingEntriesCount: '7'": 7, "lagCount: '3', streamLength: '500'": 3,
+	} {
+		out := convert(t, scaledObject("worker", "", "{type: redis-streams, metadata: {address: 'r.db:1', stream: s, consumerGroup: g, "+metadata+"}}"), importer.Options{})
+		if out.Failed > 0 || *out.Autoscalers[0].Spec.TargetMessagesPerWorker != want || strings.Contains(out.notes, "host has no namespace") {
+			t.Errorf("%s gave:\n%s%s", metadata, out.manifests, out.notes)
+		}
+	}
+}
+
+func TestNoQueryGoesToAnotherPrometheusThanItsOwn(t *testing.T) {
+	t.Parallel()
+	ask := func(metadata string) string {
+		return "{type: prometheus, metadata: {query: up, threshold: '5', " + metadata + "}}"
+	}
+	const first = "serverAddress: 'http://one.obs', cortexOrgID: shop"
+	for second, failed := range map[string]int{
+		"serverAddress: 'http://one.obs/', customHeaders: 'X-Key=hunter2,X-Scope-OrgID=shop'": 0,
+		"serverAddress: 'http://two.obs', cortexOrgID: shop":                                  1,
+		"serverAddress: 'http://one.obs', customHeaders: X-Scope-OrgID=mail":                  1,
+	} {
+		for _, input := range []string{scaledObject("a", "", ask(first)) + scaledObject("b", "", ask(second)), scaledObject("a", "", ask(first)) + scaledObject("b", "", ask(first), ask(second))} {
+			out := convert(t, input, importer.Options{Namespace: "shop"})
+			if out.Failed != failed || !strings.Contains(out.values, "prometheusNamespaces:\n  - shop\n  prometheusUrl: http://one.obs\n") {
+				t.Errorf("%s gave:\n%s%s", input, out.values, out.notes)
+			}
+		}
+	}
+}
+
+func TestAUsageQueryFindsThePodsOfANameOfAnyLength(t *testing.T) {
+	t.Parallel()
+	for length := 40; length < 70; length++ {
+		name := strings.Repeat("a", length)
+		query := convert(t, scaledObject(name, "", "{type: cpu, metricType: Utilization, metadata: {value: '50'}}"), importer.Options{}).Autoscalers[0].Spec.Signals[0].Query
+		pods := regexp.MustCompile("^" + regexp.MustCompile(`pod=~"(.*?)"`).FindStringSubmatch(query)[1] + "$")
+		for middle, want := range map[string]bool{"-5d8b7c9f4b-": true, "-5d8b7c9f-": true, "-api-5d8b7c9f4b-": length >= 57} {
+			if pod := (name + middle)[:min(length+len(middle), 58)] + "x7k2p"; pods.MatchString(pod) != want {
+				t.Errorf("%s on %s is not %v", pods, pod, want)
+			}
+		}
 	}
 }

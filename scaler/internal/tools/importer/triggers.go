@@ -29,6 +29,8 @@ type trigger struct {
 	metadata   map[string]string
 	auth       authentication
 	env        environment
+	// keysBeside are the Redis keys that the object names on this database.
+	keysBeside []string
 
 	// perWorker is the backlog that one replica takes, where the trigger has one.
 	perWorker float64
@@ -55,7 +57,7 @@ func (c *conversion) triggers(specs []triggerSpec, env environment) {
 	var unknown []string
 	var readyOnly []string
 	for i, spec := range specs {
-		t := &trigger{conversion: c, path: fmt.Sprintf("spec.triggers[%d]", i), metricType: spec.MetricType, metadata: maps.Clone(spec.Metadata), env: env}
+		t := &trigger{conversion: c, path: fmt.Sprintf("spec.triggers[%d]", i), metricType: spec.MetricType, metadata: maps.Clone(spec.Metadata), env: env, keysBeside: keysBeside(spec, specs)}
 		t.kind = c.require(t.path+".type", spec.Type)
 		convert, known := triggerTypes[spec.Type]
 		if !known {

@@ -27,9 +27,10 @@ type helmValues struct {
 		Env []variable `json:"env,omitempty"`
 	} `json:"exporter,omitzero"`
 	Scaler struct {
-		PrometheusURL string      `json:"prometheusUrl,omitempty"`
-		Jobs          bool        `json:"jobs,omitempty"`
-		ExtraKinds    []extraKind `json:"extraKinds,omitempty"`
+		PrometheusURL        string      `json:"prometheusUrl,omitempty"`
+		PrometheusNamespaces []string    `json:"prometheusNamespaces,omitempty"`
+		Jobs                 bool        `json:"jobs,omitempty"`
+		ExtraKinds           []extraKind `json:"extraKinds,omitempty"`
 	} `json:"scaler,omitzero"`
 }
 
@@ -116,14 +117,11 @@ func (r *Result) assemble(converted []*conversion) {
 		} else {
 			r.allowKind(c)
 		}
-		r.pickPrometheus(c)
 	}
 	for _, name := range slices.Sorted(maps.Keys(awsKeys)) {
 		r.values.Exporter.Env = append(r.values.Exporter.Env, variable{name, refs.to(awsKeys[name])})
 	}
-	if r.values.Scaler.PrometheusURL == "" && slices.ContainsFunc(converted, func(c *conversion) bool { return len(c.result.Spec.Signals) > 0 }) {
-		r.advise("set scaler.prometheusUrl to a Prometheus that scrapes the kubelets and kube-state-metrics")
-	}
+	r.allowQueries(converted)
 	if r.values.Scaler.Jobs {
 		r.advise("scaler.jobs lets the scaler create Jobs in the namespaces that it serves, which is as strong a right as reading their Secrets")
 	}
@@ -180,10 +178,22 @@ func (r *Result) pickAWSKeys(converted []*conversion) map[string]setting {
 	return readers[first].awsKeys
 }
 
-func (r *Result) pickPrometheus(c *conversion) {
-	chosen := &r.values.Scaler.PrometheusURL
-	if *chosen = cmp.Or(*chosen, c.prometheusURL); c.prometheusURL != "" && c.prometheusURL != *chosen {
-		r.Notes = append(r.Notes, Note{c.source.String(), "its Prometheus is left out; a release asks one, which is " + *chosen})
+// allowQueries names the Prometheus, and the namespaces that could query it before.
+func (r *Result) allowQueries(converted []*conversion) {
+	scaler := &r.values.Scaler
+	var namespaces []string
+	for _, c := range converted {
+		scaler.PrometheusURL = cmp.Or(scaler.PrometheusURL, c.prometheusServer.url)
+		if len(c.result.Spec.Signals) > 0 {
+			namespaces = append(namespaces, c.result.Namespace)
+		}
+	}
+	if len(namespaces) > 0 && scaler.PrometheusURL == "" {
+		r.advise("set scaler.prometheusUrl to a Prometheus that scrapes the kubelets and kube-state-metrics")
+	}
+	scaler.PrometheusNamespaces = slices.DeleteFunc(distinct(namespaces), func(name string) bool { return name == "" })
+	if slices.Contains(namespaces, "") {
+		r.advise("add the namespace of the objects that name none to scaler.prometheusNamespaces, or give it with --namespace")
 	}
 }
 

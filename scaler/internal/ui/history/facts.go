@@ -31,7 +31,7 @@ func (w Evaluation) Inputs() []Fact {
 	facts := []Fact{
 		{"Messages", messages},
 		{"Arrivals", phrase(d.ArrivalsPerSecond, "%s a second of late, as the rule reckons")},
-		{"Oldest", phrase(d.WaitSeconds, "has waited %ss")},
+		{"Oldest", phrase(d.WaitSeconds, "had waited %ss at "+w.At.UTC().Format(time.TimeOnly))},
 		{"Replicas", join(strconv.Itoa(int(in.Replicas)), phrase(in.ReadyReplicas, "%s ready"), phrase(in.Removable, "%s free to go"))},
 		{"Workers asking for a message", phrase(in.IdleWorkers, "%s")},
 		{"Running, by the workers' word", phrase(in.Running, "%s")},

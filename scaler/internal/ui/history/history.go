@@ -15,16 +15,16 @@ import (
 )
 
 // budget is the bytes of history that all autoscalers and Idlers share.
-const budget = 3 << 20
+const budget = 6 << 20
 
 // limits are one entry's share of the budget.
 type limits struct{ points, changes, observationBytes int }
 
 // limitsFor changes only when the count passes a power of two, so that
-// trimming everyone is rare. Past 2,048 entries each keeps a bare minimum.
+// trimming everyone is rare. Past 4,096 entries each keeps a bare minimum.
 func limitsFor(entries int) limits {
-	share := max(budget>>bits.Len(uint(max(entries, 1)-1)), budget/2048)
-	a := limits{points: min(share*5/12/pointBytes, maxPoints), changes: min(max(share/4/changeBytes, 2), maxChanges)}
+	share := max(budget>>bits.Len(uint(max(entries, 1)-1)), budget/4096)
+	a := limits{points: min(max(share/5/pointBytes, 20), maxPoints), changes: min(max(share/8/changeBytes, 2), maxChanges)}
 	a.observationBytes = min(share-a.points*pointBytes-a.changes*changeBytes, maxObservationBytes)
 	return a
 }
@@ -175,6 +175,8 @@ func (s *Store) Series(key types.NamespacedName, now time.Time) (history Series)
 
 // Recording returns an autoscaler's latest observations.
 func (s *Store) Recording(key types.NamespacedName) (recording Recording, found bool) {
-	found = s.read(entryKey{NamespacedName: key}, func(e *entry) { recording = Recording{spec: e.last.Spec, blocks: slices.Clone(e.observations.blocks)} })
+	found = s.read(entryKey{NamespacedName: key}, func(e *entry) {
+		recording = Recording{e.last.Spec, observationLog{blocks: slices.Clone(e.observations.blocks), open: slices.Clone(e.observations.open)}}
+	})
 	return recording, found
 }

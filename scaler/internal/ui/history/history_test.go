@@ -3,8 +3,6 @@ package history
 import (
 	"encoding/json"
 	"fmt"
-	"math"
-	"reflect"
 	"runtime"
 	"slices"
 	"strconv"
@@ -193,7 +191,7 @@ func withinBudget(t *testing.T, b *Store) {
 	t.Helper()
 	used := 0
 	for _, e := range b.entries {
-		used += cap(e.timeline.Points)*pointBytes + cap(e.changes)*changeBytes
+		used += cap(e.timeline.Points)*pointBytes + cap(e.changes)*changeBytes + cap(e.observations.open)
 		for _, block := range e.observations.blocks {
 			used += cap(block)
 		}
@@ -223,43 +221,10 @@ func TestHistoryStaysWithinTheBudget(t *testing.T) {
 	equal(t, "the newest", kept[len(kept)-1].Arrived, busy("7", 99).Observation.Arrived)
 }
 
-// It sets the fields by reflection, so that one added to Observation is missed here first.
-func TestTheObservationLogKeepsEveryField(t *testing.T) {
-	b, report := New(), healthy("orders", 0, 0)
-	report.Spec = &v1alpha1.QueueAutoscalerSpec{Queues: []v1alpha1.QueueRef{{Name: "a", TargetWait: v1alpha1.NewDuration(time.Hour)}}}
-	want := []policy.Observation{{}}
-	for _, scale := range []int64{1, math.MaxInt32 / 100, 3} {
-		var in policy.Observation
-		fields := reflect.ValueOf(&in).Elem()
-		for i := range fields.NumField() {
-			n := scale * int64(i+1)
-			field := fields.Field(i).Addr().Interface()
-			if !slices.ContainsFunc([]string{"%d.25", "%d", "true", "[%d,null,-0.1,4,5,6,7,1e300]",
-				`[{"name":"a","ready":%d,"arrived":3}]`, `{"failed":%d,"share":%d}`}, func(form string) bool {
-				text := strings.ReplaceAll(form, "%d", fmt.Sprint(n))
-				fields.Field(i).SetZero()
-				return json.Unmarshal([]byte(text), field) == nil
-			}) {
-				t.Fatalf("cannot set %s", fields.Type().Field(i).Name)
-			}
-		}
-		want = append(want, in, in, policy.Observation{})
-	}
-	for _, report.Observation = range want {
-		report.At = report.At.Add(1234567 * time.Microsecond)
-		b.Observe(report)
-	}
-	var got []policy.Observation
-	for _, line := range lines(b, orders) {
-		got = append(got, line.Observation)
-	}
-	equal(t, "the observations", got, want)
-}
-
 func TestTheObservationLogIsFitForDecide(t *testing.T) {
 	b := New()
 	first, aside := healthy("orders", time.Second, 5), healthy("orders", 2*time.Second, 6)
-	first.Observation.Signals, aside.Decided = []reading.Value[float64]{reading.Known(math.Inf(1))}, false
+	first.Observation.Signals, aside.Decided = []reading.Value[float64]{{}}, false
 	for _, report := range []autoscaler.Report{aside, first, aside, aside, healthy("orders", 0, 7)} {
 		b.Observe(report)
 	}

@@ -1,9 +1,14 @@
 package history
 
 import (
-	"encoding/binary"
+	"bytes"
+	"compress/flate"
+	"encoding/json"
+	"io"
 	"iter"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
@@ -14,88 +19,80 @@ import (
 
 const (
 	maxObservationBytes = 512 << 10
-	// A block holds the longest frame: a mask, and ten bytes for each word.
-	minBlockBytes = 384
-	maxBlockBytes = 4096
-	// firstBlockBytes is all that an autoscaler needs that only sleeps.
-	firstBlockBytes = 128
+	// maxBlockBytes of JSON are compressed at a time. More would gain little.
+	maxBlockBytes = 16 << 10
 )
 
-// observationLog holds the latest observations, each as its difference from the one
-// before: about 13 bytes on a busy queue. Each block starts from a zero frame,
-// so that the oldest can be dropped. Bytes that are written never change.
+// observationLog holds the latest observations as lines of JSON. The older ones are
+// compressed in blocks, so that the oldest can be dropped. A block never changes.
 type observationLog struct {
 	blocks [][]byte
-	bytes  int
-	last   frame
-	// lastExtras are those of the last frame, as JSON.
-	lastExtras []byte
+	open   []byte
+	last   time.Time
 }
 
 func (l *observationLog) record(before, report *autoscaler.Report, limit int) {
-	line := Line{Line: decide.NewLine(nil, report.Observation, report.At), Decided: reading.Known(report.Decision.Replicas)}
-	if !report.Decided {
-		if !before.Decided {
-			return
-		}
-		// Without this, a replay would take the last observation to have held all along.
-		line = Line{Line: decide.NewLine(nil, policy.Observation{Replicas: before.Observation.Replicas}, report.At)}
+	if !report.Decided && !before.Decided {
+		return
 	}
 	// `decide` refuses a clock that goes back.
-	next := pack(&line, max(report.At.UnixMicro(), l.last[0]))
-
-	var scratch [minBlockBytes]byte
-	more := extrasOf(&line.Observation, report.Spec)
-	encoded := appendExtras(appendDifference(scratch[:0], &l.last, &next), l.lastExtras, more)
-	if n := len(l.blocks); n == 0 || len(l.blocks[n-1])+len(encoded) > cap(l.blocks[n-1]) {
-		encoded = appendExtras(appendDifference(scratch[:0], &frame{}, &next), nil, more)
-		size := max(min(max(limit/8, minBlockBytes), maxBlockBytes), len(encoded))
-		if n == 0 {
-			size = max(min(size, firstBlockBytes), len(encoded))
-		}
-		l.trim(limit - size)
-		l.blocks, l.bytes = append(l.blocks, make([]byte, 0, size)), l.bytes+size
+	if report.At.After(l.last) {
+		l.last = report.At
 	}
-	block := &l.blocks[len(l.blocks)-1]
-	*block, l.last, l.lastExtras = append(*block, encoded...), next, more
+	line := Line{Line: decide.NewLine(nil, report.Observation, l.last), Decided: reading.Known(report.Decision.Replicas)}
+	if !hasQueueTargets(report.Spec) {
+		line.Queues = nil // Queues that share one target change no size.
+	}
+	text, err := json.Marshal(line)
+	if !report.Decided || err != nil {
+		// Without this, a replay would take the last observation to have held all along.
+		text, _ = json.Marshal(Line{Line: decide.NewLine(nil, policy.Observation{Replicas: before.Observation.Replicas}, l.last)})
+	}
+	if len(l.open) > 0 && len(l.open)+len(text) > min(limit/4, maxBlockBytes) {
+		l.blocks = append(l.blocks, compress(l.open))
+		l.open = nil
+	}
+	l.open = append(l.open, text...)
+	l.trim(limit)
 }
 
 func (l *observationLog) trim(limit int) {
-	dropped := 0
-	for ; dropped < len(l.blocks) && l.bytes > limit; dropped++ {
-		l.bytes -= cap(l.blocks[dropped])
+	// The limit falls as autoscalers are added.
+	if cap(l.open) > limit {
+		l.blocks = append(l.blocks, compress(l.open))
+		l.open = nil
 	}
-	l.blocks = slices.Delete(l.blocks, 0, dropped)
+	room := limit - cap(l.open)
+	for i, block := range slices.Backward(l.blocks) {
+		if room -= cap(block); room < 0 {
+			l.blocks = slices.Delete(l.blocks, 0, i+1)
+			return
+		}
+	}
 }
 
-// appendDifference writes a mask of the words that differ, and then by how much.
-func appendDifference(to []byte, before, next *frame) []byte {
-	var mask uint64
-	for i := range next {
-		if next[i] != before[i] {
-			mask |= 1 << i
-		}
-	}
-	to = binary.AppendUvarint(to, mask)
-	for i := range next {
-		if next[i] != before[i] {
-			to = binary.AppendVarint(to, next[i]-before[i])
-		}
-	}
-	return to
+func hasQueueTargets(spec *v1alpha1.QueueAutoscalerSpec) bool {
+	return slices.ContainsFunc(spec.Queues, func(q v1alpha1.QueueRef) bool { return q.TargetWait != nil || q.TargetMessagesPerWorker != nil })
 }
 
-// applyDifference reads one difference, and returns what follows it.
-func applyDifference(from []byte, f *frame) []byte {
-	mask, n := binary.Uvarint(from)
-	from = from[n:]
-	for i := range f {
-		if mask&(1<<i) != 0 {
-			difference, n := binary.Varint(from)
-			f[i], from = f[i]+difference, from[n:]
-		}
+// compressor is shared, since one takes about a megabyte.
+var compressor struct {
+	sync.Mutex
+	*flate.Writer
+}
+
+// compress writes to memory at a valid level, which cannot fail.
+func compress(text []byte) []byte {
+	compressor.Lock()
+	defer compressor.Unlock()
+	if compressor.Writer == nil {
+		compressor.Writer, _ = flate.NewWriter(nil, flate.BestSpeed)
 	}
-	return from
+	var packed bytes.Buffer
+	compressor.Reset(&packed)
+	_, _ = compressor.Write(text)
+	_ = compressor.Close()
+	return slices.Clone(packed.Bytes())
 }
 
 // Line is a line for `weir-scaler decide`, which ignores Decided.
@@ -107,22 +104,24 @@ type Line struct {
 
 // Recording is an autoscaler's latest observations.
 type Recording struct {
-	spec   *v1alpha1.QueueAutoscalerSpec
-	blocks [][]byte
+	spec *v1alpha1.QueueAutoscalerSpec
+	log  observationLog
 }
 
 // Lines yields the observations, oldest first. The first has the present spec.
 func (r Recording) Lines() iter.Seq[Line] {
 	return func(yield func(Line) bool) {
 		spec := r.spec
-		for _, block := range r.blocks {
-			var f frame
-			var more extras
-			for len(block) > 0 {
-				block = applyExtras(applyDifference(block, &f), &more)
-				line := unpack(&f)
-				line.Queues, line.Jobs, line.Budget = more.Queues, more.Jobs, more.Budget
-				line.Spec, spec = spec, nil
+		for i := range len(r.log.blocks) + 1 {
+			var text io.Reader = bytes.NewReader(r.log.open)
+			if i < len(r.log.blocks) {
+				text = flate.NewReader(bytes.NewReader(r.log.blocks[i]))
+			}
+			for lines := json.NewDecoder(text); ; spec = nil {
+				line := Line{Line: decide.Line{Spec: spec}}
+				if lines.Decode(&line) != nil {
+					break
+				}
 				if !yield(line) {
 					return
 				}

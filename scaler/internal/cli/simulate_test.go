@@ -42,12 +42,9 @@ func TestSimulateRunsASpecOnATrace(t *testing.T) {
 			t.Errorf("%s: %d messages, and %d replicas at most", e.Scaler, e.Messages, e.PeakReplicas)
 		}
 	}
-	var svg struct {
-		Lines []struct{} `xml:"polyline"`
-	}
 	text, err := os.ReadFile(plot)
-	if err != nil || xml.Unmarshal(text, &svg) != nil || len(svg.Lines) != 7 {
-		t.Errorf("the plot has %d lines: %v", len(svg.Lines), err)
+	if lines := bytes.Count(text, []byte(`class="line`)); err != nil || xml.Unmarshal(text, new(struct{})) != nil || lines != 8 {
+		t.Errorf("the plot has %d lines: %v", lines, err)
 	}
 	if _, err := simulateWith(t, object+"---\n"+object, "--shape", "burst", "--spec", "-"); err == nil || !strings.Contains(err.Error(), "2 documents") {
 		t.Errorf("two autoscalers in --spec: %v", err)

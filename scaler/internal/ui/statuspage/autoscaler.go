@@ -2,6 +2,7 @@ package statuspage
 
 import (
 	"net/http"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -11,7 +12,7 @@ import (
 type autoscalerView struct {
 	layout
 	history.Explanation
-	Plots    []plot
+	Plots    []figure
 	SpecYAML string
 }
 
@@ -19,10 +20,10 @@ func (s *site) autoscalerPage(w http.ResponseWriter, r *http.Request) {
 	key := keyOf(r)
 	explanation, found := s.History.Explain(key)
 	if !found {
-		s.missing(w, "autoscaler", key)
+		s.missing(w, r, "autoscaler", key)
 		return
 	}
-	page := autoscalerView{layout: s.layout(key.Name, detailRoot), Explanation: explanation}
+	page := autoscalerView{layout: s.layout(r, key.Name, detailRoot), Explanation: explanation}
 	spec, _ := yaml.Marshal(explanation.Spec) // It was read from JSON or checked at start-up.
 	page.SpecYAML = string(spec)
 
@@ -37,7 +38,7 @@ func (s *site) autoscalerPage(w http.ResponseWriter, r *http.Request) {
 	if explanation.Spec.DryRun {
 		decided = append(decided, trace{name: "decided", measure: history.DesiredReplicas, style: dashed})
 	}
-	page.Plots = []plot{
+	page.Plots = []figure{
 		c.backlog("messages"),
 		c.replicas(decided...),
 		c.plot("Rate", "a second, as counted", trace{name: "arriving", measure: history.Arrivals, style: filled}, trace{name: "completed", measure: history.Completions, style: second}),
@@ -45,3 +46,6 @@ func (s *site) autoscalerPage(w http.ResponseWriter, r *http.Request) {
 	}
 	s.render(w, http.StatusOK, "autoscaler.html", page)
 }
+
+// Dated reports whether the last decision is so old that the numbers in its sentence need their time.
+func (v autoscalerView) Dated() bool { return v.Message != "" && v.Now.Sub(v.At) > 15*time.Second }

@@ -29,6 +29,9 @@ func TestInChromium(t *testing.T) {
 		{"a thousand rows can be filtered", testFilter},
 		{"trouble hides neither a pause nor a dry run", testModes},
 		{"plots have a readout, and stand still on a phone", testPlots},
+		{"the keyboard moves the readout", testKeys},
+		{"old numbers have their date", testDated},
+		{"long names are told apart, and wrap between their parts", testLongNames},
 		{"the filter knows Idlers, and chips keep its words", testSearch},
 		{"a standby and a deletion are shown as such", testStandbyAndDeletion},
 		{"a lost scaler is not shown as well", testLost},
@@ -57,7 +60,7 @@ func testLooks(t *testing.T, b *tab) {
 
 	backgrounds := map[string]bool{}
 	for name, page := range map[string]struct{ path, holds, text string }{
-		"overview":   {"", "#autoscalers .why", hostile},
+		"overview":   {"", "#rows .why", hostile},
 		"autoscaler": {"autoscalers/shop/env:orders", "#latest .steps .tag", "Backlog"},
 		"hostile":    {"autoscalers/shop/" + long, "#trouble", hostile},
 		"idler":      {"idlers/shop/preview", "#trouble", hostile},
@@ -192,8 +195,8 @@ func testModes(t *testing.T, b *tab) {
 	w.report.Spec.Paused, w.report.Spec.DryRun, w.report.PausedBy = true, true, "kubectl-edit"
 	w.fail(time.Now(), strings.Repeat("A long remedy. ", 40))
 	s.workload("mail", "mail").backlog(time.Now(), 5)
-	for _, mode := range []string{"dry-run", "paused", "failing"} {
-		b.visit(s.URL + "?q=is:" + mode)
+	for _, mode := range []string{"is:dry-run", "is:paused", "is:failing", "dry-run", "dry+run"} {
+		b.visit(s.URL + "?q=" + mode)
 		b.expect(rowNames, "orders")
 	}
 	b.expect(`$$("tbody .state").map((s) => s.textContent)`, "Failing,Paused,Dry run")
@@ -212,15 +215,78 @@ func testPlots(t *testing.T, b *tab) {
 	w.backlog(time.Now(), 7)
 	b.emulate(320, "light")
 	b.visit(s.URL + "autoscalers/shop/orders")
-	b.expect(`/^\d\d:\d\d/.test($(".ages span").textContent)`, "true")
-	b.run(`$("figure svg").dispatchEvent(new PointerEvent("pointerdown", {bubbles: true, clientX: 200, pointerType: "touch"}))`)
-	b.expect(`[$("#readout").checkVisibility(), /^\d\d:\d\d:\d\d · all 7 · in flight 0$/.test($("#readout").textContent)]`, "true,true")
+	b.expect(`/^\d\d:\d\d/.test($(".tick").textContent)`, "true")
+	b.run(`$(".plot").dispatchEvent(new PointerEvent("pointerdown", {bubbles: true, clientX: 200, pointerType: "touch"}))`)
+	b.expect(`[$("#readout").checkVisibility(), /^Highest from [\d:]{8} to [\d:]{8}: all 7 · in flight 0$/.test($("#readout").textContent)]`, "true,true")
 
-	const places = `$$("figure svg").map((plot) => plot.getBoundingClientRect().top + scrollY)`
+	const places = `$$(".plot").map((plot) => plot.getBoundingClientRect().top + scrollY)`
 	before := b.run(places)
 	w.backlog(time.Now(), 123_456_789)
 	b.await(`$("#queues td.count").textContent`, "123,456,789")
 	b.expect(places, before)
+	w.fail(time.Now(), strings.Repeat("A long remedy. ", 40))
+	b.await(`$$("#trouble").length`, "1")
+	b.expect(places, before)
+}
+
+func testKeys(t *testing.T, b *tab) {
+	s := newSite(t)
+	w := s.workload("orders", "orders")
+	began := time.Now().Add(-5 * time.Minute)
+	w.backlog(began, 7)
+	w.backlog(began.Add(5*time.Second), 900)
+	w.backlog(began.Add(6*time.Second), 3)
+	b.visit(s.URL + "autoscalers/shop/orders")
+	press := func(key string) {
+		b.do(command(input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Code: key}))
+	}
+	// A column of this plot is four seconds.
+	column := func(index, all int) string {
+		at := began.Add(time.Duration(4*index) * time.Second).UTC()
+		return fmt.Sprintf("Highest from %s to %s: all %d", at.Format(time.TimeOnly), at.Add(4*time.Second).Format(time.TimeOnly), all)
+	}
+	const readout = `$("#readout").checkVisibility() && $("#readout").textContent.split(" · ")[0]`
+	b.run(`$("#status").focus()`)
+	b.do(chromedp.KeyEvent("\t"))
+	b.expect("document.activeElement.parentElement.id", "plot-Backlog")
+	b.expect("("+readout+`).endsWith("all 6")`, "true")
+	press("Home")
+	b.expect(readout, column(0, 7))
+	press("ArrowRight")
+	b.expect(readout, column(1, 901))
+	b.screenshot("readout")
+	press("Escape")
+	b.expect(readout, "false")
+}
+
+func testDated(t *testing.T, b *tab) {
+	s := newSite(t)
+	at := time.Now().Add(-15 * time.Minute)
+	s.workload("orders", "orders").backlog(at, 998)
+	b.visit(s.URL + "autoscalers/shop/orders")
+	clock := at.UTC().Format(time.TimeOnly)
+	b.expect(`$$("#latest dd").some((fact) => fact.textContent == "had waited 49.9s at `+clock+`")`, "true")
+	b.expect(`$("#dated time").textContent`, clock)
+}
+
+func testLongNames(t *testing.T, b *tab) {
+	s := newSite(t)
+	const long = "notifications.transactional.delivery-worker-production-europe-west-"
+	for _, name := range []string{long + "1", long + "2"} {
+		s.workload(name, name).backlog(time.Now(), 5)
+	}
+	// No part is cut off, and every word lies on one line.
+	const whole = `.every((name) => name.scrollWidth <= name.clientWidth && [...name.childNodes].every((node) => [...node.textContent.matchAll(/\w+/g)].every((word) => {
+		const range = new Range(); range.setStart(node, word.index); range.setEnd(node, word.index + word[0].length);
+		return range.getClientRects().length == 1 && range.getBoundingClientRect().right <= name.closest("th, td").getBoundingClientRect().right;
+	})))`
+	for _, width := range []int64{1280, 320} {
+		b.emulate(width, "light")
+		b.visit(s.URL)
+		b.expect(`$$(".name a").length + " " + $$(".name a")`+whole, "2 true")
+		b.visit(s.URL + "autoscalers/shop/" + long + "1")
+		b.expect(`[$("#queues bdi")]`+whole, "true")
+	}
 }
 
 func testSearch(t *testing.T, b *tab) {
@@ -233,6 +299,11 @@ func testSearch(t *testing.T, b *tab) {
 	b.visit(s.URL + "?q=worker-04+is:active")
 	b.run(`$("#is-failing").click()`)
 	b.await(`$("#filter").value + ": " + `+rowNames, "worker-04 is:failing: worker-042")
+	b.expect(`$$(".chip").map((chip) => chip.textContent)`, "10 in all,1 Failing,9 Active")
+	b.run(`$(".name a").click()`)
+	b.await(`$$("figure").length`, "4")
+	b.run(`$("#home").click()`)
+	b.await(`$("#filter").value`, "worker-04 is:failing")
 
 	b.visit(s.URL)
 	b.run(`scrollTo(0, 3000), scrollBy(0, $$("tbody .name a")[50].getBoundingClientRect().top - 5), $$("tbody .name a")[50].focus()`)

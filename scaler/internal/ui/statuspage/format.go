@@ -3,7 +3,7 @@ package statuspage
 import (
 	"fmt"
 	"html/template"
-	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +23,7 @@ const unknownMark = "–"
 var functions = template.FuncMap{
 	"number": number,
 	"slug":   slug,
+	"parts":  parts,
 	"queues": queueNames,
 	"tone":   tone,
 	"clock":  func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
@@ -57,22 +58,10 @@ func number(count any) (string, error) {
 	return digits, nil
 }
 
-// compact writes x in about four characters.
-func compact(x float64) string {
-	suffix := ""
-	for _, larger := range []string{"k", "M", "G", "T", "P", "E"} {
-		if x >= 1000 {
-			x, suffix = x/1000, larger
-		}
-	}
-	precision := 100.0
-	if x >= 100 {
-		precision = 1
-	} else if x >= 1 {
-		precision = 10
-	}
-	return strconv.FormatFloat(math.Round(x*precision)/precision, 'f', -1, 64) + suffix
-}
+var nameParts = regexp.MustCompile(`[^.:/_]*[.:/_]*`)
+
+// parts splits a name after each dot and the like, which is where it should wrap. Browsers do so after a hyphen.
+func parts(name string) []string { return nameParts.FindAllString(name, -1) }
 
 func slug(state history.State) string {
 	return strings.ReplaceAll(strings.ToLower(string(state)), " ", "-")

@@ -69,7 +69,7 @@ type idlerView struct {
 	Members  []history.Fact
 	SpecYAML string
 	// Plots and Phases are empty for an Idler that another scaler runs.
-	Plots  []plot
+	Plots  []figure
 	Phases []history.Change
 }
 
@@ -77,12 +77,12 @@ func (s *site) idlerPage(w http.ResponseWriter, r *http.Request) {
 	key, idlers := keyOf(r), s.Idlers()
 	at := slices.IndexFunc(idlers, func(idler v1alpha1.Idler) bool { return idler.Namespace == key.Namespace && idler.Name == key.Name })
 	if at < 0 {
-		s.missing(w, "Idler", key)
+		s.missing(w, r, "Idler", key)
 		return
 	}
 	idler := &idlers[at]
 	spec, _ := yaml.Marshal(idler.Spec) // It was read from JSON.
-	page := idlerView{layout: s.layout(key.Name, detailRoot), idlerRow: newIdlerRow(idler), Status: idler.Status, SpecYAML: string(spec)}
+	page := idlerView{layout: s.layout(r, key.Name, detailRoot), idlerRow: newIdlerRow(idler), Status: idler.Status, SpecYAML: string(spec)}
 	for _, target := range idler.Spec.Targets {
 		page.Members = append(page.Members, member(target, idler.Status.Records))
 	}

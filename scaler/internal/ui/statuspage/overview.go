@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weirscale/weir/scaler/internal/ui/history"
+	"github.com/weirscale/weir/scaler/internal/ui/plot"
 )
 
 const (
@@ -18,17 +19,15 @@ const (
 
 type overview struct {
 	layout
-	Filter string
-	All    bool
-	// States count every autoscaler and Idler, whatever the filter.
+	All bool
+	// States and Total count what holds the typed words, whatever state the filter asks for.
 	States []stateCount
 	Total  int
-
-	Autoscalers listed[autoscalerRow]
-	Idlers      listed[idlerRow]
-	Budgets     listed[budgetRow]
-	// IdlersFirst puts Idlers on top when the worst trouble is theirs.
-	IdlersFirst bool
+	// Rows are those that are shown, out of Matching.
+	Rows     []row
+	Matching int
+	// Empty means that there is nothing to filter.
+	Empty bool
 }
 
 type stateCount struct {
@@ -36,64 +35,67 @@ type stateCount struct {
 	Count int
 }
 
-// listed is the rows that are shown, out of those that match.
-type listed[Row any] struct {
-	Rows     []Row
-	Matching int
+// row is an autoscaler, an Idler or a budget.
+type row struct {
+	Autoscaler *history.Summary
+	Trend      plot.Shape
+	Idler      *idlerRow
+	Budget     *budgetRow
+
+	// states has the main one first. The filter looks in text.
+	states []history.State
+	text   []string
 }
 
-func (l *listed[Row]) add(all bool, row func() Row) {
-	if l.Matching++; all || len(l.Rows) < maxRows {
-		l.Rows = append(l.Rows, row())
+// rows returns everything, trouble first. Among equals the few Idlers and budgets come before the many autoscalers.
+func (s *site) rows() (rows []row) {
+	for _, idler := range idlerRows(s.Idlers()) {
+		rows = append(rows, row{Idler: &idler, states: []history.State{idler.State},
+			text: []string{"idler", idler.Namespace + "/" + idler.Name, idler.Searchable, idler.Reason, idler.Message}})
 	}
-}
-
-// Truncated reports whether rows were left out.
-func (l listed[Row]) Truncated() bool { return l.Matching > len(l.Rows) }
-
-type autoscalerRow struct {
-	*history.Summary
-	Trend shape
+	for _, stored := range s.Budgets() {
+		budget := budgetRowOf(stored)
+		rows = append(rows, row{Budget: &budget, states: []history.State{budget.State},
+			text: []string{"budget", budget.Namespace + "/" + budget.Name, budget.Searchable, budget.Message}})
+	}
+	for _, a := range s.History.List() {
+		rows = append(rows, row{Autoscaler: &a, states: a.States(), text: []string{a.Key().String(), a.Target, queueNames(a.Queues), a.Reason, a.Message, a.Trouble}})
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(b.states[0].Severity(), a.states[0].Severity()) })
+	return rows
 }
 
 func (s *site) overviewPage(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	page := overview{layout: s.layout("Status", "./"), Filter: query.Get("q"), All: query.Has("all")}
+	page := overview{layout: s.layout(r, "Status", "./"), All: r.URL.Query().Has("all")}
 	if len([]rune(page.Filter)) > maxFilterLength {
 		http.Error(w, fmt.Sprintf("the filter is longer than %d characters", maxFilterLength), http.StatusBadRequest)
 		return
 	}
-	words := strings.Fields(strings.ToLower(page.Filter))
-
-	autoscalers := s.History.List()
-	for i := range autoscalers {
-		a := &autoscalers[i]
-		page.count(a.States()...)
-		if len(words) == 0 || matches(words, a.States(), a.Key().String(), a.Target, queueNames(a.Queues), a.Reason, a.Message, a.Trouble) {
-			page.Autoscalers.add(page.All, func() autoscalerRow { return autoscalerRow{a, trend(s.History.Series(a.Key(), page.Now))} })
+	filter, typed := strings.Fields(strings.ToLower(page.Filter)), strings.Fields(strings.ToLower(page.With("")))
+	rows := s.rows()
+	for _, row := range rows {
+		if !row.matches(typed) {
+			continue
+		}
+		page.count(row.states...)
+		if !row.matches(filter) {
+			continue
+		}
+		page.Matching++
+		if page.All || len(page.Rows) < maxRows {
+			if row.Autoscaler != nil {
+				row.Trend = trend(s.History.Series(row.Autoscaler.Key(), page.Now))
+			}
+			page.Rows = append(page.Rows, row)
 		}
 	}
-	for _, idler := range idlerRows(s.Idlers()) {
-		page.count(idler.State)
-		if matches(words, []history.State{idler.State}, "idler", idler.Namespace+"/"+idler.Name, idler.Searchable, idler.Reason, idler.Message) {
-			page.Idlers.add(page.All, func() idlerRow { return idler })
-		}
-	}
-
-	for _, budget := range s.Budgets() {
-		if row := budgetRowOf(budget); matches(words, []history.State{row.State}, "budget", budget.Namespace+"/"+budget.Name, row.Searchable, row.Message) {
-			page.Budgets.add(page.All, func() budgetRow { return row })
-		}
-	}
+	page.Empty = len(rows) == 0
 
 	slices.SortFunc(page.States, func(a, b stateCount) int {
 		return cmp.Or(cmp.Compare(b.State.Severity(), a.State.Severity()), cmp.Compare(a.State, b.State))
 	})
 	if page.Total > 0 && page.States[0].State.Severity() > 0 {
 		page.Title = fmt.Sprintf("%d %s", page.States[0].Count, strings.ToLower(string(page.States[0].State)))
-	}
-	if idlers, others := page.Idlers.Rows, page.Autoscalers.Rows; len(idlers) > 0 && len(others) > 0 {
-		page.IdlersFirst = idlers[0].State.Severity() > others[0].State.Severity()
 	}
 	s.render(w, http.StatusOK, "overview.html", page)
 }
@@ -120,11 +122,18 @@ func (o overview) With(state string) string {
 }
 
 // matches reports whether a row holds every word. "is:failing" asks for a state.
-func matches(words []string, states []history.State, fields ...string) bool {
-	text := strings.ToLower(fmt.Sprint(states) + "\n" + strings.Join(fields, "\n"))
+func (r row) matches(words []string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	text := strings.Join(r.text, "\n")
+	for _, state := range r.states {
+		text += "\n" + slug(state)
+	}
+	text = strings.ToLower(text)
 	return !slices.ContainsFunc(words, func(word string) bool {
 		if wanted, byState := strings.CutPrefix(word, "is:"); byState {
-			return !slices.ContainsFunc(states, func(state history.State) bool { return strings.HasPrefix(slug(state), wanted) })
+			return !slices.ContainsFunc(r.states, func(state history.State) bool { return strings.HasPrefix(slug(state), wanted) })
 		}
 		return !strings.Contains(text, word)
 	})

@@ -146,12 +146,14 @@ type layout struct {
 	Now     time.Time
 	Scaler  Scaler
 	Version string
+	// Filter is the overview's. The links to and from a row's own page carry it along.
+	Filter string
 }
 
 const detailRoot = "../../"
 
-func (s *site) layout(title, root string) layout {
-	return layout{Title: title, Root: root, Now: time.Now(), Scaler: s.Scaler(), Version: buildinfo.Version}
+func (s *site) layout(r *http.Request, title, root string) layout {
+	return layout{Title: title, Root: root, Now: time.Now(), Scaler: s.Scaler(), Version: buildinfo.Version, Filter: r.URL.Query().Get("q")}
 }
 
 func (s *site) render(w http.ResponseWriter, status int, name string, page any) {
@@ -165,9 +167,9 @@ func (s *site) render(w http.ResponseWriter, status int, name string, page any) 
 	}
 }
 
-func (s *site) missing(w http.ResponseWriter, kind string, key types.NamespacedName) {
+func (s *site) missing(w http.ResponseWriter, r *http.Request, kind string, key types.NamespacedName) {
 	s.render(w, http.StatusNotFound, "missing.html", struct {
 		layout
 		Kind, Name string
-	}{s.layout("Not found", detailRoot), kind, key.String()})
+	}{s.layout(r, "Not found", detailRoot), kind, key.String()})
 }

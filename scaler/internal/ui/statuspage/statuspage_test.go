@@ -69,10 +69,10 @@ func TestAnIdlerInTroubleComesBeforeHealthyAutoscalers(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, idler("a", v1alpha1.PhaseAwake, ""),
 		idler("z", v1alpha1.PhaseAwake, "", metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Message: "forbidden"}))
-	s.workers(1)
+	s.workers(20)[7].fail(time.Now(), "refused")
 	_, _, body := s.request(http.MethodGet, "")
 	failing, well, other := strings.Index(body, "forbidden"), strings.Index(body, "idler/shop/a"), strings.Index(body, "worker-000")
-	if failing < 0 || failing > well || well > other {
+	if alsoFailing := strings.Index(body, "worker-007"); failing < 0 || max(failing, alsoFailing) > well || well > other {
 		t.Errorf("the order is wrong:\n%s", body)
 	}
 }

@@ -44,6 +44,9 @@ func TestSafeDefaults(t *testing.T) {
 				t.Errorf("%s answers a stranger with %v, and the API server's proxy with %v", name, direct, proxied)
 			}
 			lab.Eventually(t, "the page through a port-forward", lab.Answers("http://"+s.portForward(t, name, "9482")+"/autoscalers/"+s.Namespace+"/env:kept"))
+			if text := s.must(t, "kubectl", "", "exec", name, "--", "weir-scaler", "status"); !strings.Contains(text, "env:kept") {
+				t.Errorf("status says:\n%s", text)
+			}
 			for tool, args := range map[string][]string{
 				"kubectl":                              {"exec", name, "-c", "scaler", "--", "weir-scaler", "explain", "kept"},
 				inRepository(t, "bin/e2e/weir-scaler"): {"explain", "kept", "--scaler", s.Namespace + "/" + name},

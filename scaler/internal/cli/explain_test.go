@@ -88,6 +88,14 @@ func TestExplainShowsTheArithmetic(t *testing.T) {
 	}
 
 	awaitExplain(t, at("orphan"), "Failing. ", "Nothing is being decided")
+	list, err := runWithInput(t, "", at("status")...)
+	rows := regexp.MustCompile(`(?s)^NAMESPACE .*? orphan +Failing .*no Deployment orphan.* env:mail +Active +8 +4 .* orders +\w+ +35 +3 `)
+	if err != nil || !rows.MatchString(list) {
+		t.Errorf("status gives %v:\n%s", err, list)
+	}
+	if list, err := runWithInput(t, "", at("status", "-n", "other", "-o", "json")...); err != nil || list != "[]\n" {
+		t.Errorf("another namespace has %s: %v", list, err)
+	}
 	awaitExplain(t, at("orphan", "--observations"), "error: ", "has decided nothing yet")
 	awaitExplain(t, at("order"), `error: no autoscaler is called "order"`, r.Namespace+"/orders")
 	awaitExplain(t, at("orders", "-n", "other"), `error: no autoscaler is called "other/orders"`)

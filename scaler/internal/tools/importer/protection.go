@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -14,9 +15,11 @@ func (c *conversion) noteProtection() {
 	switch {
 	case c.cronJob != nil:
 		c.note("running jobs: protected, since Weir never stops a Job")
+	case !strings.HasPrefix(cmp.Or(c.result.Spec.ScaleTargetRef.APIVersion, "apps/"), "apps/"):
+		c.note("running jobs: not protected past the pods' own grace period, since this kind removes its pods itself; set that and busyProbe (docs/scale-down.md)")
 	case len(seenBy) > 0 && !slices.Contains(seenBy, ""):
 		c.note("running jobs: protected, since Weir sees the busy pods in %s and removes idle ones", strings.Join(distinct(seenBy), " and "))
 	default:
-		c.note("running jobs: protected only if the worker finishes them on SIGTERM; set busyProbe so that Weir can spare the busy pods (docs/scale-down.md)")
+		c.note("running jobs: protected if the worker finishes them on SIGTERM, for which a removed pod gets 10 minutes or more; otherwise set busyProbe (docs/scale-down.md)")
 	}
 }

@@ -24,7 +24,7 @@ func TestRedisAndBeanstalkd(t *testing.T) {
 		{on(list("{shop}:mail:wait")), "?framework=bullmq&prefix=%7Bshop%7D&queue=mail\n", "older Bull"},
 		{on(list("rq:queue:high")), "?framework=rq&queue=high\n", "a key of rq"},
 		{on(list("queue:default"), list("retry"), list("schedule")), "?framework=sidekiq&queue=default\n", "running jobs: protected, since"},
-		{on(list("resque:queue:mail")), "/0?queue=resque%3Aqueue%3Amail\n", "running jobs: protected only if"},
+		{on(list("resque:queue:mail")), "/0?queue=resque%3Aqueue%3Amail\n", "running jobs: protected if"},
 		{on(list("arq:queue")), "/0?queue=arq%3Aqueue\n", "plain key"},
 		{on(list("jobs:mail:active")), "/0?queue=jobs%3Amail%3Aactive\n", "plain key"},
 		{on(list("{shop}:mail:active"), list("{shop}:mail:wait")), "?framework=bullmq&prefix=%7Bshop%7D&queue=mail\n", "counts this key already"},

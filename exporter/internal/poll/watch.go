@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirscale/weir/exporter/internal/source"
 	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/settings"
 )
 
 const (
@@ -97,12 +98,14 @@ func (w *watch) reschedule() {
 		}
 		return
 	}
-	interval, wanted, light := w.exports[0].entry.Interval, false, false
+	interval, light := w.exports[0].entry.Interval, false
 	request := source.Request{Queue: w.Queue}
 	var dormantAfter time.Duration
 	for _, e := range w.exports {
-		interval, wanted, light = min(interval, e.entry.Interval), wanted || e.wanted, light || e.light
+		interval, light = min(interval, e.entry.Interval), light || e.light
 		dormantAfter = max(dormantAfter, e.entry.DormantAfter)
+		request.Named = request.Named || e.entry.Kind == settings.Queue
+		request.Wanted = request.Wanted || e.wanted
 		request.Asleep = request.Asleep || e.want.Asleep
 		request.Workers = request.Workers || e.want.Workers
 		request.InstantWake = request.InstantWake || e.entry.InstantWake
@@ -118,7 +121,7 @@ func (w *watch) reschedule() {
 		w.stopListening()
 	}
 	w.Request, w.interval = request, interval
-	key := w.groupKey(dormantAfter, wanted)
+	key := w.groupKey(dormantAfter)
 	key.light = light && key.mode != resting && key.mode != immediate && key.mode != listening
 	b.move(w, b.group(key))
 }
@@ -131,7 +134,7 @@ func (w *watch) stopListening() {
 	w.netAt, w.urgent = time.Time{}, true
 }
 
-func (w *watch) groupKey(dormantAfter time.Duration, wanted bool) groupKey {
+func (w *watch) groupKey(dormantAfter time.Duration) groupKey {
 	defaults, interval, now := w.broker.defaults, w.interval, time.Now()
 	// A longer interval slows the faster modes in proportion; a shorter one only caps them.
 	faster := func(mode pollMode, period time.Duration) groupKey {
@@ -143,7 +146,7 @@ func (w *watch) groupKey(dormantAfter time.Duration, wanted bool) groupKey {
 		return groupKey{mode: immediate, period: gatherFor, interval: interval}
 	case w.failures > 0:
 		limit := maxBackoff
-		if wanted && !w.throttled && !defaults.Metered {
+		if w.Wanted && !w.throttled && !defaults.Metered {
 			limit = maxWantedBackoff
 		}
 		first := firstBackoff
@@ -159,7 +162,7 @@ func (w *watch) groupKey(dormantAfter time.Duration, wanted bool) groupKey {
 		return faster(dormant, defaults.Dormant)
 	case w.Asleep:
 		return faster(asleep, defaults.Asleep)
-	case now.Before(w.movingUntil), wanted && !defaults.Metered:
+	case now.Before(w.movingUntil), w.Wanted && !defaults.Metered:
 		return faster(moving, defaults.Moving)
 	}
 	return groupKey{mode: resting, period: interval, interval: interval}

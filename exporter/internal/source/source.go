@@ -131,6 +131,8 @@ type Report func(id string, sample Sample, err error)
 // Request asks for one queue.
 type Request struct {
 	Queue
+	// Named means that the settings name it, and Wanted that it has an autoscaler. With neither, it was only discovered.
+	Named, Wanted bool
 	// Asleep means that it is read very often, to catch its first message.
 	Asleep      bool
 	InstantWake bool

@@ -23,15 +23,16 @@ type Flavor string
 const (
 	Valkey   Flavor = ""
 	Redis    Flavor = "redis"
-	OldRedis Flavor = "old-redis"
+	OldRedis Flavor = "redis-6.0"
+	Redis72  Flavor = "redis-7.2"
 )
 
 func (f Flavor) find() (string, error) {
 	switch f {
 	case Redis:
 		return lab.FindTool("redis-server")
-	case OldRedis:
-		return lab.FindOldest("redis-server")
+	case OldRedis, Redis72:
+		return lab.FindRelease(string(f), "redis-server")
 	}
 	return lab.FindTool("valkey-server")
 }
@@ -65,7 +66,12 @@ func start(flavor Flavor, flags, config []string) (*Server, error) {
 	s, file := &Server{Port: ports[0], dir: dir}, filepath.Join(dir, "server.conf")
 	text := fmt.Sprintf("bind 127.0.0.1\nport %d\n%s\n", s.Port, strings.Join(config, "\n"))
 	if err = os.WriteFile(file, []byte(text), 0o600); err == nil {
-		s.Process, err = lab.StartProcess(lab.Command{Path: path, Args: append([]string{file}, flags...), Dir: dir, Ready: lab.Listens(s.Address())})
+		// A server that was unpacked from Debian has its libraries beside it.
+		libraries, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "../lib/*-linux-gnu"))
+		s.Process, err = lab.StartProcess(lab.Command{
+			Path: path, Args: append([]string{file}, flags...), Dir: dir, Ready: lab.Listens(s.Address()),
+			Env: []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")},
+		})
 	}
 	if err != nil {
 		_ = os.RemoveAll(dir)

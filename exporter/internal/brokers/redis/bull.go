@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,43 +16,69 @@ import (
 // bullScore is what a millisecond adds to a delayed job's score. The rest orders jobs within it.
 const bullScore = 4096
 
+// maxOptionsBytes bounds the options of a job that are read for its delay.
+const maxOptionsBytes = 16 << 10
+
 // bull reads BullMQ's queues and Bull's, whose lists hold IDs and no payloads.
 type bull struct {
 	*reader
-	source.PerQueue[sighting]
+	source.PerQueue[bullQueue]
 	// lasting ends the key that an empty queue keeps, and kind is its type.
 	lasting, kind string
+}
+
+type bullQueue struct {
+	sighting
+	limiter limiter
+	// mayRejectAdds means that a job with its own ID or a deduplication key has been seen.
+	// The queue's counter includes the adds that were rejected as duplicates.
+	mayRejectAdds bool
 }
 
 func newBullMQ(r *reader) layout { return &bull{reader: r, lasting: "meta", kind: "hash"} }
 func newBull(r *reader) layout   { return &bull{reader: r, lasting: "id", kind: "string"} }
 
 func (b *bull) Read(ctx context.Context, queue source.Request) (source.Sample, error) {
-	key := b.namespace("bull:") + queue.ID + ":"
+	key, state := b.namespace("bull:")+queue.ID+":", b.State(queue.ID)
 	var t transaction
-	wait, held, active, head := t.add("LLEN", key+"wait"), t.add("LLEN", key+"paused"), t.add("LLEN", key+"active"), t.add("LINDEX", key+"wait", "-1")
+	wait, held, active := t.addIDs(key+"wait"), t.addIDs(key+"paused"), t.addIDs(key+"active")
 	added, delayed := t.add("GET", key+"id"), t.addTimers(key+"delayed", bullScore, time.Now())
-	meta, prioritized, parents, paused := &reply{}, &reply{}, &reply{}, &reply{}
+	lastDone := t.add("ZRANGE", key+"completed", "-1", "-1")
+	meta, lasts, prioritized, firstPrioritized, parents, paused, started := &reply{}, added, &reply{}, &reply{}, &reply{}, &reply{}, &reply{}
 	if b.lasting == "meta" {
-		meta, prioritized, parents = t.add("HGETALL", key+"meta"), t.add("ZCARD", key+"prioritized"), t.add("ZCARD", key+"waiting-children")
+		meta, lasts = t.add("HMGET", key+"meta", "paused", "concurrency", "max"), t.add("EXISTS", key+"meta")
+		prioritized, firstPrioritized = t.add("ZCARD", key+"prioritized"), t.add("ZRANGE", key+"prioritized", "0", "0")
+		parents, started = t.add("ZCARD", key+"waiting-children"), t.add("GET", key+"limiter")
 	} else {
 		paused = t.add("EXISTS", key+"meta-paused") // Bull's priority set only repeats its wait list.
 	}
 	if err := b.snapshot(ctx, queue, &t); err != nil {
 		return source.Sample{}, err
 	}
-	settings := meta.fields()
 	sample := source.Sample{Measures: reading.Measures{
-		Ready: reading.Known(wait.count() + held.count() + prioritized.count()), InFlight: active.value(),
-		Paused: paused.count() > 0 || settings["paused"].count() > 0, MaxInFlight: settings["concurrency"].value(),
+		Ready: reading.Known(wait.jobs() + held.jobs() + prioritized.count()), InFlight: reading.Known(active.jobs()),
+		Paused: paused.count() > 0 || meta.at(0).count() > 0, MaxInFlight: meta.at(1).value(),
 	}}
 	delayed.addTo(&sample.Measures)
-	// A job arrives when it can run.
-	arrived := max(added.count()-sample.Delayed.Or(0)-parents.count(), 0)
-	sample.Arrivals, sample.Completions = reading.Known(arrived), reading.Known(max(arrived-sample.Ready.Or(0)-active.count(), 0))
-	b.State(queue.ID).note(len(settings) > 0 || added.count() > 0, &sample, key+b.lasting)
-	if id := head.text(); id != "" {
-		b.addAge(ctx, &sample, key+id)
+	state.note(lasts.count()+added.count() > 0, &sample, key+b.lasting)
+	if slots, limited := state.limiter.observe(started.count(), meta.at(2).count(), sample.Measures, time.Now()); limited {
+		sample.MaxInFlight = reading.Known(min(slots, sample.MaxInFlight.Or(slots)))
+		sample.AddNote("BullMQ's rate limiter holds the jobs back, so more workers would not help")
+	}
+	// The first of these is the one that has waited longest, if any waits.
+	seen := slices.Concat(wait.ids(), held.ids(), active.ids(), firstPrioritized.texts(), delayed.firstID(), lastDone.texts())
+	state.mayRejectAdds = state.mayRejectAdds || slices.ContainsFunc(seen, isOwnID)
+	if len(seen) > 0 && (len(wait.ids()) > 0 || !state.mayRejectAdds && !queue.Asleep) {
+		job := b.readJob(ctx, key+seen[0])
+		state.mayRejectAdds = state.mayRejectAdds || job.deduplicated
+		if since, known := job.runnableSince.Get(); known && len(wait.ids()) > 0 {
+			sample.OldestUnixMilli = earlier(sample.OldestUnixMilli, since)
+		}
+	}
+	if !state.mayRejectAdds {
+		// A job arrives when it can run.
+		arrived := max(added.count()-sample.Delayed.Or(0)-parents.count(), 0)
+		sample.Arrivals, sample.Completions = reading.Known(arrived), reading.Known(max(arrived-sample.Ready.Or(0)-active.jobs(), 0))
 	}
 	if !queue.Asleep {
 		b.addWorkers(ctx, &sample, queue.ID, key)
@@ -61,17 +86,57 @@ func (b *bull) Read(ctx context.Context, queue source.Request) (source.Sample, e
 	return sample, nil
 }
 
-// addAge dates a job from when it could last have been run.
-func (b *bull) addAge(ctx context.Context, sample *source.Sample, job string) {
-	replies, err := b.ask(ctx, "age", keyed("HMGET", job, "timestamp", "opts", "processedOn"))
-	if err != nil || replies[0].at(0).count() == 0 {
-		return
+// idList is the replies about a list of job IDs, which workers take from the right.
+type idList struct{ length, right, left *reply }
+
+func (t *transaction) addIDs(key string) idList {
+	return idList{t.add("LLEN", key), t.add("LINDEX", key, "-1"), t.add("LINDEX", key, "0")}
+}
+
+// isMarker is true of what BullMQ 4 puts in an empty list to wake a worker for a delayed or prioritized job.
+func isMarker(id string) bool { return strings.HasPrefix(id, "0:") }
+
+func (l idList) jobs() int64 {
+	if isMarker(l.right.text()) || isMarker(l.left.text()) {
+		return l.length.count() - 1
 	}
-	var options struct {
-		Delay float64 `json:"delay"`
+	return l.length.count()
+}
+
+// ids returns the jobs at the list's ends.
+func (l idList) ids() []string {
+	return slices.DeleteFunc([]string{l.right.text(), l.left.text()}, func(id string) bool { return id == "" || isMarker(id) })
+}
+
+// isOwnID is true of an ID that the producer chose. A scheduler's are never added twice.
+func isOwnID(id string) bool {
+	return strings.Trim(id, "0123456789") != "" && !strings.HasPrefix(id, "repeat:")
+}
+
+type bullJob struct {
+	// runnableSince is from when it could last have been run.
+	runnableSince reading.Value[int64]
+	deduplicated  bool
+}
+
+// readJob leaves unknown what it cannot read.
+func (b *bull) readJob(ctx context.Context, key string) (job bullJob) {
+	replies, err := b.ask(ctx, "age", keyed("HMGET", key, "timestamp", "processedOn", "deid"), keyed("HSTRLEN", key, "opts"))
+	if err != nil {
+		return job
 	}
-	_ = json.Unmarshal([]byte(replies[0].at(1).text()), &options) // Then it has no delay.
-	sample.OldestUnixMilli = earlier(sample.OldestUnixMilli, max(replies[0].at(0).count()+int64(options.Delay), replies[0].at(2).count()))
+	added, tried := replies[0].at(0).count(), replies[0].at(1).count()
+	job.deduplicated = replies[0].at(2).text() != ""
+	if added == 0 || replies[1].count() > maxOptionsBytes {
+		return job
+	}
+	if replies, err = b.ask(ctx, "age", keyed("HMGET", key, "opts")); err == nil {
+		options := decode[struct {
+			Delay int64 `json:"delay"`
+		}](replies[0].at(0).text())
+		job.runnableSince = reading.Known(max(added+options.Delay, tried))
+	}
+	return job
 }
 
 // addWorkers counts the workers by their connections. Where all have names, their jobs tell which are busy.
@@ -80,21 +145,26 @@ func (b *bull) addWorkers(ctx context.Context, sample *source.Sample, queue, key
 	if !known {
 		return
 	}
-	own := b.namespace("bull:") + base64.StdEncoding.EncodeToString([]byte(queue))
 	var workers []reading.Worker
+	encoded, plain := b.namespace("bull:")+base64.StdEncoding.EncodeToString([]byte(queue)), b.namespace("bull:")+queue
+	pools := map[[2]string]bool{}
 	for _, client := range clients {
-		if name, named := strings.CutPrefix(client.name, own+":w:"); named {
-			workers = append(workers, reading.Worker{Tag: name})
-		} else if client.name == own {
-			workers = append(workers, reading.Worker{})
+		own, name, _ := strings.Cut(client.name, ":w:")
+		// The Python package writes the queue's name plainly, and on every connection of a worker's pool.
+		if pool := [2]string{client.host, name}; own == plain && !pools[pool] {
+			pools[pool] = true
+		} else if own != encoded {
+			continue
 		}
+		workers = append(workers, reading.Worker{Tag: name})
 	}
 	active := sample.InFlight.Or(0)
 	sample.Consumers, sample.IdleWorkers = reading.Known(int64(len(workers))), reading.Known(max(int64(len(workers))-active, 0))
 	if active > maxWorkers || b.lasting != "meta" || slices.Contains(workers, reading.Worker{}) {
 		return
 	}
-	if running, err := b.jobsByWorker(ctx, key, active); err == nil {
+	// A job that names no worker may be with any of them.
+	if running, err := b.jobsByWorker(ctx, key, active); err == nil && running[""] == 0 {
 		for i, worker := range workers {
 			workers[i].Held, workers[i].Idle = running[worker.Tag], running[worker.Tag] == 0
 		}
@@ -114,11 +184,14 @@ func (b *bull) jobsByWorker(ctx context.Context, key string, active int64) (map[
 	}
 	var commands []command
 	for _, id := range ids[0].texts() {
-		commands = append(commands, keyed("HMGET", key+id, "pb"))
+		commands = append(commands, keyed("HMGET", key+id, "pb", "timestamp"))
 	}
 	names, err := b.ask(ctx, "workers", commands...)
 	for _, name := range names {
-		running[name.at(0).text()]++
+		// One that has just finished may have been removed.
+		if name.at(1).count() > 0 {
+			running[name.at(0).text()]++
+		}
 	}
 	return running, err
 }

@@ -49,7 +49,8 @@ type connector struct {
 	group string
 	// prioritySteps and separator are Celery's transport options.
 	prioritySteps, separator string
-	readPayloads, track      bool
+	payloadAccess            payloadAccess
+	track                    bool
 }
 
 func configure(group *settings.Group, text string) (source.Target, error) {
@@ -63,7 +64,12 @@ func configure(group *settings.Group, text string) (source.Target, error) {
 		sentinelLogin: source.Login{
 			Username: source.ReadSecret(group, settings.SentinelUser), Password: source.ReadSecret(group, settings.SentinelPass),
 		},
-		readPayloads: group.Get(settings.ReadPayloads).Bool(true), track: group.Get(settings.InstantWake).Bool(true),
+		track: group.Get(settings.InstantWake).Bool(true),
+	}
+	if setting := group.Get(settings.ReadPayloads); setting.Bool(false) {
+		c.payloadAccess = whateverTheSize
+	} else if setting.IsSet() {
+		c.payloadAccess = never
 	}
 	if err := errors.Join(c.setServers(url), c.setLayout(url.Query)); err != nil {
 		return source.Target{}, errors.New(strings.ReplaceAll(err.Error(), "\n", "; "))

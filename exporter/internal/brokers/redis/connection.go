@@ -7,7 +7,6 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
@@ -78,7 +77,7 @@ func (c connector) connect(to endpoint) (*link, error) {
 			l.sealed.Store(!l.cluster)
 			if l.tracks {
 				// Tracking takes a second right.
-				_, err := l.send(context.Background(), keyless("CLIENT", "CACHING", "YES"), keyless("HELLO"))
+				_, err := l.send(context.Background(), keyless("CLIENT", "CACHING", "YES"), hello)
 				l.tracks = err == nil
 			}
 			return l, nil
@@ -111,37 +110,7 @@ func (l *link) dial(ctx context.Context, address string, dialer *net.Dialer, con
 	if err != nil {
 		return nil, err
 	}
-	return &boundedConn{Conn: conn}, nil
-}
-
-// boundedConn fails once more than the limit has come since the last request. Redis
-// cannot tell the size of a list's element beforehand, and the client reads replies whole.
-type boundedConn struct {
-	net.Conn
-	received atomic.Int64
-	asked    atomic.Bool
-}
-
-func (c *boundedConn) Write(data []byte) (int, error) {
-	c.received.Store(0)
-	n, err := c.Conn.Write(data)
-	if first := !c.asked.Swap(true); first && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
-		// TLS 1.3 refuses a client after the handshake has returned, and the alert that
-		// says why is still unread. Before the first request, this read can take no reply.
-		if _, why := c.Conn.Read(make([]byte, 1)); why != nil {
-			err = why
-		}
-	}
-	return n, err
-}
-
-func (c *boundedConn) Read(data []byte) (int, error) {
-	if c.received.Load() > source.MaxReplyBytes {
-		return 0, source.ErrReplyTooLarge
-	}
-	n, err := c.Conn.Read(data)
-	c.received.Add(int64(n))
-	return n, err
+	return &guardedConn{Conn: conn}, nil
 }
 
 // command is the words of one request.
@@ -154,6 +123,9 @@ type command struct {
 // keyed is for the usual command, whose key is its second word.
 func keyed(words ...string) command   { return command{words, 1} }
 func keyless(words ...string) command { return command{words, 0} }
+
+// hello tells the role and, unlike ROLE, takes no right. Redis 6.0 needs the version.
+var hello = keyless("HELLO", "3")
 
 func (l *link) build(c command) valkey.Completed {
 	if c.key == 0 {

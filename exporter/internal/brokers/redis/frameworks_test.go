@@ -15,12 +15,24 @@ import (
 
 // Every key in these tests is written by the framework itself, and read with the rights that the docs give.
 
+// onEachRelease runs a test with the oldest release of a framework that the docs name, and with the newest.
+func onEachRelease(t *testing.T, framework string, test func(*testing.T, *redislab.Server, worklab.App, string)) {
+	t.Parallel()
+	for _, release := range []string{"oldest", "newest"} {
+		t.Run(release, func(t *testing.T) {
+			server, app, url := appOn(t, framework)
+			app.Newest = release == "newest"
+			test(t, server, app, url)
+		})
+	}
+}
+
 func appOn(t *testing.T, framework string) (*redislab.Server, worklab.App, string) {
 	t.Helper()
 	t.Parallel()
 	server := redislab.New(t, redislab.Valkey)
 	app := worklab.App{Framework: framework, URL: server.URL(), Queue: "mail"}
-	return server, app, server.URL() + "?queue=mail&framework=" + strings.TrimSuffix(framework, "5")
+	return server, app, server.URL() + "?queue=mail&framework=" + strings.TrimRight(framework, "45")
 }
 
 func assertAge(t *testing.T, r reading.Reading, from, to time.Time) {
@@ -70,8 +82,9 @@ func TestBullMQAndBull(t *testing.T) {
 	}
 }
 
-func TestRQ(t *testing.T) {
-	server, app, url := appOn(t, worklab.RQ)
+func TestRQ(t *testing.T) { onEachRelease(t, worklab.RQ, testRQ) }
+
+func testRQ(t *testing.T, server *redislab.Server, app worklab.App, url string) {
 	exporter := watch(t, url, leastRights(t, server, "RQ")...)
 	awaitNote(exporter, "rq:queue:mail has not been seen")
 	producer, began := app.Producer(t), time.Now()
@@ -124,8 +137,9 @@ func TestRQWorkersOfSeveralQueuesGiveNoThroughput(t *testing.T) {
 	})
 }
 
-func TestSidekiq(t *testing.T) {
-	server, app, url := appOn(t, worklab.Sidekiq)
+func TestSidekiq(t *testing.T) { onEachRelease(t, worklab.Sidekiq, testSidekiq) }
+
+func testSidekiq(t *testing.T, server *redislab.Server, app worklab.App, url string) {
 	exporter := watch(t, url, leastRights(t, server, "Sidekiq")...)
 	producer, began := app.Producer(t), time.Now()
 	producer.Add(t, 2, quick)
@@ -138,7 +152,7 @@ func TestSidekiq(t *testing.T) {
 	app.Concurrency, app.Queue = 3, "mail,sms"
 	app.Work(t)
 	r := exporter.Await("q", "three done", func(r reading.Reading) bool { return r.Completions == known(3) && r.InFlight == known(1) })
-	if want := []reading.Worker{{Tag: hostname(t), Held: 1}}; !slices.Equal(r.Workers, want) || r.Ready != known(0) || r.Arrivals != known(4) {
+	if want := []reading.Worker{{Tag: hostname(t), Held: 1}}; !slices.Equal(r.Workers, want) || r.Ready != known(0) || r.Arrivals != known(4) || r.Concurrency != known(3) {
 		t.Errorf("got %+v", r)
 	}
 
@@ -155,7 +169,10 @@ func TestSidekiq(t *testing.T) {
 }
 
 func TestSidekiqThreadsShowAJobBeforeItsProcessDoes(t *testing.T) {
-	_, app, url := appOn(t, worklab.Sidekiq)
+	onEachRelease(t, worklab.Sidekiq, testSidekiqThreads)
+}
+
+func testSidekiqThreads(t *testing.T, _ *redislab.Server, app worklab.App, url string) {
 	app.Concurrency = 2
 	producer, exporter := app.Producer(t), watch(t, url)
 	app.Work(t)
@@ -185,8 +202,9 @@ func running(count int64) func(reading.Reading) bool {
 	}
 }
 
-func TestCelery(t *testing.T) {
-	server, app, url := appOn(t, worklab.Celery)
+func TestCelery(t *testing.T) { onEachRelease(t, worklab.Celery, testCelery) }
+
+func testCelery(t *testing.T, server *redislab.Server, app worklab.App, url string) {
 	exporter := watch(t, url, leastRights(t, server, "Celery")...)
 	producer := app.Producer(t)
 	for priority := range 14 {
@@ -204,7 +222,7 @@ func TestCelery(t *testing.T) {
 	awaitCounts(watch(t, strings.Replace(url, "mail", "sms", 1)), 0, 0, 0)
 	discovered(t, server.URL()+"?framework=celery", "mail")
 	blind := watch(t, strings.Replace(url, "mail", "sms", 1), "READ_PAYLOADS=false")
-	if r := blind.AwaitBacklog("q", 0, 8); r.Delayed.IsKnown() || blind.Requests("payloads") > 0 {
+	if r := blind.AwaitBacklog("q", 0, 1); r.Delayed.IsKnown() || !strings.Contains(r.Note, "unknown queues") || blind.Requests("payloads") > 0 {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -227,12 +245,4 @@ func TestCeleryTasksForLaterAreNeverWork(t *testing.T) {
 
 	producer.Add(t, 1, worklab.Job{Delay: 3 * time.Second})
 	awaitCounts(exporter, 1, 0, 20)
-}
-
-func TestAHugePayloadCostsOnlyWhatIsReadFromPayloads(t *testing.T) {
-	server, _, url := appOn(t, worklab.Celery)
-	server.Do(t, "EVAL", "redis.call('LPUSH', 'mail', string.rep('x', 40e6), 'no JSON')", "0")
-	if r := awaitNote(watch(t, url), "larger than 32 MiB"); r.Ready != known(2) {
-		t.Errorf("got %+v", r)
-	}
 }

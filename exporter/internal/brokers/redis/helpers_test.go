@@ -1,6 +1,7 @@
 package redis_test
 
 import (
+	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -19,6 +20,12 @@ var (
 	long  = worklab.Job{Takes: time.Hour}
 	later = worklab.Job{Delay: time.Hour}
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for a framework's timers, so more can run than there are cores.
+	_ = flag.Set("test.parallel", "6")
+	m.Run()
+}
 
 func known(n int64) reading.Value[int64] { return reading.Known(n) }
 

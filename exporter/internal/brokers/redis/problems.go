@@ -16,7 +16,9 @@ var (
 		"the queue's keys lie in several slots of the cluster")
 	errReplica = source.Fail(reading.ReasonUnavailable, "point the URL at the primary, or at the Sentinels with sentinel=PRIMARY",
 		"the server is a replica, whose counts may be old or empty")
-	errSentinel = source.Fail(reading.ReasonUnsupported, "add sentinel=PRIMARY to the URL", "the server is a Sentinel, which holds no keys")
+	errOutOfMemory = source.Fail(reading.ReasonUnavailable, "raise maxmemory", "the server is out of memory")
+	errWrongType   = source.Fail(reading.ReasonUnsupported, "check the queue's name, framework and prefix", "a key of the queue holds another type of value")
+	errSentinel    = source.Fail(reading.ReasonUnsupported, "add sentinel=PRIMARY to the URL", "the server is a Sentinel, which holds no keys")
 )
 
 // echoes are where a server repeats the user, or a command's arguments, which may be a password.
@@ -39,7 +41,9 @@ func explain(err error) error {
 	case code == "NOPERM":
 		return source.Fail(reading.ReasonDenied, "grant it with ACL SETUSER; docs/redis.md lists the least rights", "the user %s", rest)
 	case code == "WRONGTYPE":
-		return source.Fail(reading.ReasonUnsupported, "check the queue's name, framework and prefix", "a key of the queue holds another type of value")
+		return errWrongType
+	case code == "OOM", code == "EXECABORT" && strings.Contains(rest, "OOM"):
+		return errOutOfMemory
 	case code == "NOGROUP", strings.HasSuffix(refusal.Error(), "no such key"):
 		return errNoGroup
 	case code == "MOVED", code == "ASK":

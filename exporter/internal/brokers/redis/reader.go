@@ -21,6 +21,7 @@ type reader struct {
 	// sentinels is nil without them.
 	sentinels *sentinels
 	tracked   tracker
+	looks     lookQueue
 	clients   cached[[]client]
 }
 
@@ -55,6 +56,11 @@ func (r *reader) send(ctx context.Context, over *source.Redialer[*link], call st
 	if err := r.Meter.Spend(ctx, call); err != nil {
 		return nil, err
 	}
+	return r.exchange(ctx, over, commands)
+}
+
+// exchange is send for a request that has been counted.
+func (r *reader) exchange(ctx context.Context, over *source.Redialer[*link], commands []command) ([]reply, error) {
 	l, err := over.Get(ctx)
 	if err != nil {
 		return nil, err
@@ -70,32 +76,40 @@ func (r *reader) snapshot(ctx context.Context, queue source.Request, t *transact
 	if err != nil {
 		return err
 	}
-	var commands []command
+	commands := []command{hello}
 	if queue.Asleep && l.tracks {
 		r.tracked.add(queue.ID, t.commands)
 		commands = append(commands, keyless("CLIENT", "CACHING", "YES"))
 	} else {
 		r.tracked.forget(queue.ID)
 	}
-	// HELLO tells the role and, unlike ROLE, takes no right.
-	commands = slices.Concat(commands, []command{keyless("MULTI"), keyless("HELLO")}, t.commands, []command{keyless("EXEC")})
-	replies, err := r.ask(ctx, "read", commands...)
+	var results []reply
+	replies, err := r.ask(ctx, "read", slices.Concat(commands, []command{keyless("MULTI")}, t.commands, []command{keyless("EXEC")})...)
+	if err == nil {
+		results = replies[len(replies)-1].list()
+	} else if errors.Is(err, errOutOfMemory) {
+		// A full server queues no command for a transaction, just when it most needs workers.
+		// It still runs a pipeline, and without a break if that comes in one piece.
+		r.tracked.forget(queue.ID)
+		if replies, err = r.ask(ctx, "read", append([]command{hello}, t.commands...)...); err == nil {
+			results = replies[1:]
+		}
+	}
 	if err != nil {
 		if strings.Contains(err.Error(), "unknown command") && errors.Is(r.Ping(ctx), errSentinel) {
 			return errSentinel
 		}
 		return err
 	}
-	results := replies[len(replies)-1].list()
-	if len(results) != 1+len(t.commands) {
+	if len(results) != len(t.commands) {
 		return source.Fail(reading.ReasonUnavailable, "check that the URL points to Redis or Valkey", "a transaction gave no answer")
 	}
-	if err := checkRole(results[0]); err != nil {
+	if err := checkRole(replies[0]); err != nil {
 		// The name may lead to the primary by now.
 		l.lost.Store(true)
 		return err
 	}
-	for i, result := range results[1:] {
+	for i, result := range results {
 		if err := result.message.Error(); err != nil && !valkey.IsValkeyNil(err) {
 			return explain(err)
 		}
@@ -104,8 +118,8 @@ func (r *reader) snapshot(ctx context.Context, queue source.Request, t *transact
 	return nil
 }
 
-func checkRole(hello reply) error {
-	switch about := hello.fields(); {
+func checkRole(greeting reply) error {
+	switch about := greeting.fields(); {
 	case about["mode"].text() == "sentinel":
 		return errSentinel
 	case about["role"].text() == "replica" && about["mode"].text() != "cluster": // A cluster's replica redirects.

@@ -71,32 +71,40 @@ func (r reply) scored() []valkey.ZScore {
 	return members
 }
 
-// timers are the replies about a sorted set of job IDs whose scores are due times.
+// timers are the replies about a sorted set whose scores are due times.
 type timers struct {
 	all, due, first *reply
 	perMilli        float64
 }
 
+// addTimers is for a set of job IDs.
 func (t *transaction) addTimers(key string, perMilli float64, now time.Time) timers {
+	set := t.countTimers(key, perMilli, now)
+	set.first = t.add("ZRANGE", key, "0", "0", "WITHSCORES")
+	return set
+}
+
+// countTimers reads no member, and so suits a set of whole jobs.
+func (t *transaction) countTimers(key string, perMilli float64, now time.Time) timers {
 	until := strconv.FormatFloat(float64(now.UnixMilli()+1)*perMilli, 'f', -1, 64)
-	return timers{t.add("ZCARD", key), t.add("ZCOUNT", key, "-inf", "("+until), t.add("ZRANGE", key, "0", "0", "WITHSCORES"), perMilli}
+	return timers{t.add("ZCARD", key), t.add("ZCOUNT", key, "-inf", "("+until), &reply{}, perMilli}
 }
 
 // addTo counts the due jobs as ready, since only a worker would move them, and the others as delayed.
 func (t timers) addTo(m *reading.Measures) {
 	m.Ready = m.Ready.Plus(reading.Known(t.due.count()))
 	m.Delayed, m.LongDelays = reading.Known(t.all.count()-t.due.count()), true
-	if t.due.count() > 0 {
-		m.OldestUnixMilli = earlier(m.OldestUnixMilli, t.earliest().UnixMilli())
+	if first := t.first.scored(); t.due.count() > 0 && len(first) > 0 {
+		m.OldestUnixMilli = earlier(m.OldestUnixMilli, int64(first[0].Score/t.perMilli))
 	}
 }
 
-// earliest is zero if the set is empty.
-func (t timers) earliest() time.Time {
+// firstID returns the job that is due first, if there is one.
+func (t timers) firstID() (ids []string) {
 	for _, job := range t.first.scored() {
-		return time.UnixMilli(int64(job.Score / t.perMilli))
+		ids = append(ids, job.Member)
 	}
-	return time.Time{}
+	return ids
 }
 
 func earlier(oldest reading.Value[int64], unixMilli int64) reading.Value[int64] {

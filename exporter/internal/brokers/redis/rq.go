@@ -25,7 +25,8 @@ type rqQueue struct {
 	done      map[string]int64
 	completed int64
 	// mixed means that the workers' counts include the jobs of other queues.
-	mixed bool
+	mixed   bool
+	workers sizeCheck
 }
 
 func newRQ(r *reader) layout { return &rq{reader: r} }
@@ -38,7 +39,11 @@ func (q *rq) Read(ctx context.Context, queue source.Request) (source.Sample, err
 	last := strconv.Itoa(maxWorkers - 1)
 	takenJobs, executions := t.add("LRANGE", key+":intermediate", "0", last), t.add("ZRANGE", rq+"wip:"+queue.ID, "0", last)
 	scheduled, scheduler := t.addTimers(rq+"scheduled:"+queue.ID, 1e-3, time.Now()), t.add("EXISTS", rq+"scheduler-lock:"+queue.ID)
-	listed, suspended, workers := t.add("SISMEMBER", rq+"queues", key), t.add("EXISTS", rq+"suspended"), t.add("SMEMBERS", rq+"workers:"+queue.ID)
+	listed, suspended, workers := t.add("SISMEMBER", rq+"queues", key), t.add("EXISTS", rq+"suspended"), &reply{}
+	unlisted := state.workers.check(func() error { return q.checkMembers(ctx, "workers", rq+"workers:"+queue.ID, maxWorkers) })
+	if unlisted == nil {
+		workers = t.add("SMEMBERS", rq+"workers:"+queue.ID)
+	}
 	// The workers' counts must be of the same moment as the lists, so those of a new worker take a second try.
 	hashes := map[string]*reply{}
 	for try, names := 0, slices.Collect(maps.Keys(state.done)); try < 2; try, names = try+1, workers.texts() {
@@ -58,9 +63,18 @@ func (q *rq) Read(ctx context.Context, queue source.Request) (source.Sample, err
 	inFlight := taken.count() + started.count() - takenAndStarted(takenJobs.texts(), executions.texts())
 	sample := source.Sample{Measures: reading.Measures{Ready: waiting.value(), InFlight: reading.Known(inFlight), Paused: suspended.count() > 0}}
 	scheduled.addTo(&sample.Measures)
-	setWorkers(&sample, state.follow(hashes, workers.texts()))
-	if !state.mixed {
-		state.count(&sample.Measures, state.completed)
+	live, known := state.follow(hashes, workers.texts())
+	switch {
+	case unlisted != nil:
+		sample.AddNote(q.lost("the workers and throughput are unknown", unlisted))
+	case !known:
+		sample.AddNote(unknownWorkers)
+	default:
+		setWorkers(&sample, live)
+		sample.Prefetch, sample.Concurrency = reading.Known[int64](1), reading.Known[int64](1)
+		if !state.mixed {
+			state.count(&sample.Measures, state.completed)
+		}
 	}
 	if id := head.text(); id != "" {
 		if job, err := q.ask(ctx, "age", keyed("HMGET", rq+"job:"+id, "enqueued_at")); err == nil {
@@ -90,9 +104,10 @@ func takenAndStarted(taken, executions []string) (both int64) {
 }
 
 // follow adds up what the workers have done, and returns the live ones. The hash of
-// one that has left lasts a minute, and has its last jobs.
-func (q *rqQueue) follow(hashes map[string]*reply, listed []string) (workers []reading.Worker) {
+// one that has left lasts a minute, and has its last jobs. Known is false if one could not be read.
+func (q *rqQueue) follow(hashes map[string]*reply, listed []string) (workers []reading.Worker, known bool) {
 	done, mixed := map[string]int64{}, false
+	known = len(listed) <= maxWorkers
 	slices.Sort(listed)
 	for _, key := range slices.Sorted(maps.Keys(hashes)) {
 		about := hashes[key]
@@ -104,20 +119,24 @@ func (q *rqQueue) follow(hashes map[string]*reply, listed []string) (workers []r
 			continue
 		}
 		// The set keeps a killed worker for longer than its hash lasts.
-		if done[key] = jobs; state == "busy" {
-			workers = append(workers, reading.Worker{Tag: about.at(0).text(), Held: 1})
-		} else if state != "" {
-			workers = append(workers, reading.Worker{Tag: about.at(0).text(), Idle: true})
+		done[key] = jobs
+		switch host := about.at(0).text(); state {
+		case "busy":
+			workers = append(workers, reading.Worker{Tag: host, Held: 1})
+		case "idle", "started", "starting", "suspended":
+			workers = append(workers, reading.Worker{Tag: host, Idle: true})
+		default:
+			known = known && state == "" && host == ""
 		}
 		mixed = mixed || strings.Contains(about.at(2).text(), ",")
 	}
 	if q.done = done; len(workers) > 0 {
 		q.mixed = mixed
 	}
-	return workers
+	return workers, known
 }
 
 func (q *rq) list(ctx context.Context, _ string, found func(string)) error {
 	rq := q.namespace("rq:")
-	return q.members(ctx, rq+"queues", rq+"queue:", found)
+	return q.listMembers(ctx, rq+"queues", rq+"queue:", found)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
 )
 
 // scanRest times as long as a page took passes before the next, so that a large database is not kept busy.
@@ -44,14 +45,42 @@ func (r *reader) scan(ctx context.Context, kind, before, prefix, after string, f
 	return errors.Join(err, ctx.Err())
 }
 
-// members calls found with each member of a set, less a prefix.
-func (r *reader) members(ctx context.Context, key, prefix string, found func(string)) error {
-	replies, err := r.ask(ctx, "scan", keyed("SMEMBERS", key))
-	if err != nil {
-		return err
+// maxDiscoveredMembers bounds a set of queues or bindings.
+const maxDiscoveredMembers = 20_000
+
+// members returns the members of a set, unless there are more than limit.
+func (r *reader) members(ctx context.Context, call, key string, limit int64) ([]string, error) {
+	if err := r.checkMembers(ctx, call, key, limit); err != nil {
+		return nil, err
 	}
-	for _, member := range replies[0].texts() {
-		found(strings.TrimPrefix(member, prefix))
+	replies, err := r.ask(ctx, call, keyed("SMEMBERS", key))
+	if err != nil {
+		return nil, err
+	}
+	return replies[0].texts(), nil
+}
+
+// tooManyError says that a set is too large to list.
+type tooManyError struct{ reading.Problem }
+
+func (e tooManyError) Unwrap() error { return e.Problem }
+
+func tooMany(err error) bool { return errors.As(err, new(tooManyError)) }
+
+// checkMembers fails only for a set that is known to be too large. Other faults show in the request that follows.
+func (r *reader) checkMembers(ctx context.Context, call, key string, limit int64) error {
+	if replies, err := r.ask(ctx, call, keyed("SCARD", key)); err == nil && replies[0].count() > limit {
+		return tooManyError{source.Fail(reading.ReasonUnsupported, "remove the members that have departed, or split the database",
+			"set %s has over %d members, the most that Weir lists", source.Quote(key), limit)}
 	}
 	return nil
+}
+
+// listMembers calls found with each member of a set, less a prefix.
+func (r *reader) listMembers(ctx context.Context, key, prefix string, found func(string)) error {
+	members, err := r.members(ctx, "scan", key, maxDiscoveredMembers)
+	for _, member := range members {
+		found(strings.TrimPrefix(member, prefix))
+	}
+	return err
 }

@@ -18,6 +18,10 @@ const (
 	refusedAge = time.Minute
 	// maxWorkers bounds the workers that are looked up, and the running jobs.
 	maxWorkers = 5000
+	// pausePerItem makes a long listing rarer, which keeps it near 1% of the server's time.
+	pausePerItem = 300 * time.Microsecond
+	// maxClients bounds CLIENT LIST. It is the server's default limit.
+	maxClients = 10_000
 )
 
 // cached is an answer that serves every queue for a while.
@@ -40,28 +44,49 @@ func (c *cached[T]) get(fetch func(previous T) (T, time.Duration, error)) (T, er
 	return c.value, c.err
 }
 
+// sizeCheck is whether a key was small enough to list, as of the last minute.
+type sizeCheck struct{ cached[struct{}] }
+
+func (s *sizeCheck) check(measure func() error) error {
+	_, err := s.get(func(none struct{}) (struct{}, time.Duration, error) { return none, refusedAge, measure() })
+	return err
+}
+
 // client is a line of CLIENT LIST.
 type client struct {
 	host, name string
 	// blocked means that it waits in a fetch.
 	blocked bool
+	// command is the last one that it sent.
+	command string
 }
 
 // listClients returns the connections to the database. They are unknown without
-// the right, which is an administrator's, and in a cluster.
+// the right, which is an administrator's, in a cluster, and past maxClients.
 func (r *reader) listClients(ctx context.Context) (clients []client, known bool) {
 	clients, err := r.clients.get(func([]client) ([]client, time.Duration, error) {
 		if l, err := r.counts.Get(ctx); err != nil || l.cluster {
 			return nil, sharedAge, errSeveralSlots
 		}
+		if about, err := r.ask(ctx, "clients", keyless("INFO", "clients")); err == nil {
+			_, rest, _ := strings.Cut(about[0].text(), "connected_clients:")
+			count, _, _ := strings.Cut(rest, "\r")
+			if connected, _ := strconv.Atoi(count); connected > maxClients {
+				return nil, refusedAge, source.ErrReplyTooLarge
+			}
+		}
 		replies, err := r.ask(ctx, "clients", keyless("CLIENT", "LIST"))
 		if err != nil {
 			return nil, refusedAge, err
 		}
-		return parseClients(replies[0].text(), strconv.Itoa(r.database)), sharedAge, nil
+		text := replies[0].text()
+		return parseClients(text, strconv.Itoa(r.database)), listingAge(strings.Count(text, "\n")), nil
 	})
 	return clients, err == nil
 }
+
+// listingAge is how long a listing of so many items holds.
+func listingAge(items int) time.Duration { return max(sharedAge, time.Duration(items)*pausePerItem) }
 
 func parseClients(text, database string) (clients []client) {
 	for line := range strings.Lines(text) {
@@ -72,7 +97,10 @@ func parseClients(text, database string) (clients []client) {
 		}
 		if address := field("addr"); field("db") == database {
 			host := strings.Trim(address[:max(strings.LastIndexByte(address, ':'), 0)], "[]")
-			clients = append(clients, client{host: strings.Clone(host), name: strings.Clone(field("name")), blocked: strings.Contains(field("flags"), "b")})
+			clients = append(clients, client{
+				host: strings.Clone(host), name: strings.Clone(field("name")),
+				blocked: strings.Contains(field("flags"), "b"), command: strings.Clone(field("cmd")),
+			})
 		}
 	}
 	return clients
@@ -109,6 +137,8 @@ func (a *arrivals) count(m *reading.Measures, completed int64) {
 	}
 	m.Arrivals, m.Completions = reading.Known(a.total), reading.Known(completed)
 }
+
+const unknownWorkers = "the workers describe themselves in a way that Weir does not know, so none counts as idle; check the framework's release against docs/redis.md"
 
 // setWorkers takes the workers from the framework's own record of them.
 func setWorkers(sample *source.Sample, workers []reading.Worker) {

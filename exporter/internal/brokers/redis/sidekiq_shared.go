@@ -1,92 +1,146 @@
 package redis
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weirscale/weir/shared/reading"
 )
 
+// processesPerRequest keeps each reply, and each turn of the server, short.
+const processesPerRequest = 250
+
 // sidekiqFleet is what the processes last said of themselves.
 type sidekiqFleet struct {
-	processes []sidekiqProcess
-	queues    []string
-	processed int64
+	processes map[string]sidekiqProcess // by name
+	byQueue   map[string][]sidekiqProcess
+	// unknown says why the processes are not known, if they are not.
+	unknown     string
+	queues      []string
+	queuesKnown bool
+	processed   int64
 }
 
 type sidekiqProcess struct {
-	Hostname    string   `json:"hostname"`
-	Queues      []string `json:"queues"`
-	Concurrency int64    `json:"concurrency"`
-
-	name string
-	// beat is when it last wrote, and running splits busy by queue.
+	hostname          string
+	queues            []string
+	concurrency, busy int64
+	// beat is when it last wrote. running splits busy by queue, and is nil if that was not read.
 	beat    float64
-	busy    int64
 	running map[string]int64
+}
+
+// parseProcess reads a process's info, which never changes. Sidekiq 8.1 moved its
+// concurrency into capsules, and means to leave the queues only there too.
+func parseProcess(text string) (process sidekiqProcess, known bool) {
+	info := decode[struct {
+		Hostname    string   `json:"hostname"`
+		Queues      []string `json:"queues"`
+		Concurrency int64    `json:"concurrency"`
+		Capsules    map[string]struct {
+			Concurrency int64              `json:"concurrency"`
+			Weights     map[string]float64 `json:"weights"`
+		} `json:"capsules"`
+	}](text)
+	process = sidekiqProcess{hostname: info.Hostname, queues: info.Queues}
+	for _, capsule := range info.Capsules {
+		process.concurrency += capsule.Concurrency
+		process.queues = slices.AppendSeq(process.queues, maps.Keys(capsule.Weights))
+	}
+	slices.Sort(process.queues)
+	process.queues, process.concurrency = slices.Compact(process.queues), cmp.Or(info.Concurrency, process.concurrency)
+	return process, process.hostname != "" && len(process.queues) > 0 && process.queues[0] != ""
 }
 
 func (s *sidekiq) fleet(ctx context.Context) (sidekiqFleet, error) {
 	return s.processes.get(func(before sidekiqFleet) (sidekiqFleet, time.Duration, error) {
 		prefix := s.namespace("")
-		replies, err := s.ask(ctx, "workers", keyed("SMEMBERS", prefix+"processes"), keyed("SMEMBERS", prefix+"queues"), keyed("GET", prefix+"stat:processed"))
+		replies, err := s.ask(ctx, "workers", keyed("GET", prefix+"stat:processed"))
 		if err != nil {
 			return before, 0, err
 		}
-		fleet, names := sidekiqFleet{queues: replies[1].texts(), processed: replies[2].count()}, replies[0].texts()
-		slices.Sort(names)
-		var commands []command
-		for _, name := range names[:min(len(names), maxWorkers)] {
-			commands = append(commands, keyed("HMGET", prefix+name, "info", "busy", "beat"))
-		}
-		if replies, err = s.ask(ctx, "workers", commands...); err != nil {
+		fleet := sidekiqFleet{processed: replies[0].count(), processes: map[string]sidekiqProcess{}, byQueue: map[string][]sidekiqProcess{}}
+		fleet.queues, err = s.members(ctx, "workers", prefix+"queues", maxWorkers)
+		fleet.queuesKnown = err == nil
+		names, err := s.members(ctx, "workers", prefix+"processes", maxWorkers)
+		if tooMany(err) {
+			fleet.unknown = s.lost("running jobs and the workers are unknown", err)
+		} else if err != nil {
 			return before, 0, err
 		}
-		l := look{reader: s.reader}
-		for i, about := range replies {
-			process := sidekiqProcess{name: names[i], busy: about.at(1).count(), beat: about.at(2).number()}
-			if json.Unmarshal([]byte(about.at(0).text()), &process) != nil {
-				continue // The set keeps a killed process for longer than its hash lasts.
+		slices.Sort(names)
+		l := s.newLook()
+		for some := range slices.Chunk(names, processesPerRequest) {
+			if err := s.addToFleet(ctx, l, &fleet, before, some); err != nil {
+				return before, 0, err
 			}
-			if at := slices.IndexFunc(before.processes, func(p sidekiqProcess) bool { return p.name == process.name && p.beat == process.beat }); at >= 0 {
-				process.running = before.processes[at].running
-			} else {
-				process.running = s.runningByQueue(ctx, &l, process)
-			}
-			fleet.processes = append(fleet.processes, process)
 		}
-		return fleet, sharedAge, nil
+		return fleet, max(listingAge(len(names)+len(fleet.queues)), min(l.pause(nil), sidekiqBeat)), nil
 	})
 }
 
-// runningByQueue counts all of a process's jobs for each of its queues, unless the jobs can be looked at.
-func (s *sidekiq) runningByQueue(ctx context.Context, l *look, process sidekiqProcess) map[string]int64 {
-	running := map[string]int64{}
-	if len(process.Queues) > 1 && process.busy > 0 && s.readPayloads && l.page() > 0 {
-		// Sidekiq 7 renamed the key.
-		key := s.namespace("") + process.name
-		if replies, err := l.fetch(ctx, keyed("HVALS", key+":workers"), keyed("HVALS", key+":work")); err == nil {
-			for _, payload := range append(replies[0].texts(), replies[1].texts()...) {
-				running[l.queueOf(payload)]++
-			}
+// sidekiqBeat is the least time between two writes of a process.
+const sidekiqBeat = 5 * time.Second
+
+func (s *sidekiq) addToFleet(ctx context.Context, l *look, fleet *sidekiqFleet, before sidekiqFleet, names []string) error {
+	commands := make([]command, len(names))
+	for i, name := range names {
+		commands[i] = keyed("HMGET", s.namespace("")+name, "busy", "beat", "concurrency")
+		if _, seen := before.processes[name]; !seen {
+			commands[i].words = append(commands[i].words, "info")
+		}
+	}
+	replies, err := s.ask(ctx, "workers", commands...)
+	for i, about := range replies {
+		if strings.Join(about.texts(), "") == "" {
+			continue // The set keeps a killed process for longer than its hash lasts.
+		}
+		process, known := before.processes[names[i]]
+		if !known {
+			process, known = parseProcess(about.at(3).text())
+		}
+		process.busy, process.concurrency = about.at(0).value().Or(-1), about.at(2).value().Or(process.concurrency)
+		if !known || process.busy < 0 || process.concurrency <= 0 {
+			fleet.unknown = unknownWorkers
+			continue
+		}
+		if beat := about.at(1).number(); beat != process.beat {
+			process.beat, process.running = beat, s.runningByQueue(ctx, l, names[i], process)
+		}
+		fleet.processes[names[i]] = process
+		for _, queue := range process.queues {
+			fleet.byQueue[queue] = append(fleet.byQueue[queue], process)
+		}
+	}
+	return err
+}
+
+// runningByQueue returns nil where the jobs need not be looked at, or cannot all be.
+func (s *sidekiq) runningByQueue(ctx context.Context, l *look, name string, process sidekiqProcess) map[string]int64 {
+	if len(process.queues) == 1 || process.busy == 0 || process.busy > maxPayloads || s.payloadAccess == never || l.spent() {
+		return nil
+	}
+	// Later releases renamed the key.
+	for _, key := range []string{s.namespace("") + name + ":work", s.namespace("") + name + ":workers"} {
+		replies, err := s.ask(ctx, "workers", keyed("HKEYS", key))
+		if err != nil {
+			return nil
+		}
+		threads, running, read := replies[0].texts(), map[string]int64{}, 0
+		err = l.eachField(ctx, key, threads, func(_, payload string) {
+			running[decode[sidekiqJob](payload).Queue]++
+			read++
+		})
+		if err == nil && read > 0 && read == len(threads) && running[""] == 0 {
 			return running
 		}
 	}
-	for _, queue := range process.Queues {
-		running[queue] = process.busy
-	}
-	return running
-}
-
-func (l *look) queueOf(payload string) string {
-	var job struct {
-		Queue string `json:"queue"`
-	}
-	l.decode(payload, &job)
-	return job.Queue
+	return nil
 }
 
 // sidekiqTimers is the set of scheduled jobs, or that of retries.
@@ -94,6 +148,7 @@ type sidekiqTimers struct {
 	all, due int64
 	// first is the queues of the jobs that are due first, as of the last look.
 	first []string
+	err   error
 	// lookedAt is the counts at that look, and lookAt the earliest time for the next.
 	lookedAt [2]int64
 	lookAt   time.Time
@@ -133,36 +188,26 @@ func (s *sidekiq) scheduled(ctx context.Context) ([2]sidekiqTimers, error) {
 			}
 			set.all, set.due = replies[0].count(), replies[1].count()
 			// Due jobs of an unknown queue could be work for one that sleeps, so those do not wait.
-			newlyDue := set.due > 0 && set.lookedAt[1] == 0
-			if s.readPayloads && set.lookedAt != [2]int64{set.all, set.due} && (newlyDue || time.Now().After(set.lookAt)) {
-				if err := s.lookAtTimers(ctx, key, set); err != nil {
-					return sets, requestTimeout, err
-				}
+			newlyDue := set.due > 0 && set.lookedAt[1] == 0 && set.err == nil
+			if set.all == 0 {
+				*set = sidekiqTimers{}
+			} else if (set.err != nil || set.lookedAt != [2]int64{set.all, set.due}) && (newlyDue || time.Now().After(set.lookAt)) {
+				s.lookAtTimers(ctx, key, set)
 			}
 		}
 		return sets, sharedAge, nil
 	})
 }
 
-func (s *sidekiq) lookAtTimers(ctx context.Context, key string, set *sidekiqTimers) error {
-	l, wanted := look{reader: s.reader}, set.all
-	if wanted > maxPayloads {
-		wanted = set.due // The delayed ones could not be counted anyway.
+func (s *sidekiq) lookAtTimers(ctx context.Context, key string, set *sidekiqTimers) {
+	jobs := span{key: key, elements: set.all, wanted: set.all, page: func(after, count int) command {
+		return keyed("ZRANGE", key, strconv.Itoa(after), strconv.Itoa(after+count-1))
+	}}
+	if set.all > maxPayloads {
+		jobs.wanted = set.due // The delayed ones could not be counted anyway.
 	}
-	var first []string
-	for page := l.page(); page > 0 && int64(l.read) < wanted; page = l.page() {
-		replies, err := l.fetch(ctx, keyed("ZRANGE", key, strconv.Itoa(l.read), strconv.Itoa(l.read+page-1)))
-		if err != nil {
-			return err
-		}
-		payloads := replies[0].texts()
-		for _, payload := range payloads {
-			first = append(first, l.queueOf(payload))
-		}
-		if len(payloads) < page {
-			break
-		}
-	}
-	set.first, set.lookedAt, set.lookAt = first, [2]int64{set.all, set.due}, time.Now().Add(l.pause())
-	return nil
+	l := s.newLook()
+	set.first = nil
+	set.err = l.each(ctx, jobs, func(job reply) { set.first = append(set.first, decode[sidekiqJob](job.text()).Queue) })
+	set.lookedAt, set.lookAt = [2]int64{set.all, set.due}, time.Now().Add(l.pause(set.err))
 }

@@ -26,7 +26,7 @@ type keyspace struct {
 }
 
 func (c connector) Open(services source.Services) source.Source {
-	r := &reader{connector: c, Services: services}
+	r := &reader{connector: c, Services: services, looks: lookQueue{turn: make(chan struct{}, 1)}}
 	if c.sentinel != "" {
 		r.sentinels = newSentinels(c, services)
 	}
@@ -72,7 +72,7 @@ func (r keyspace) ReadBatch(ctx context.Context, queues []source.Request, report
 }
 
 func (r *reader) Ping(ctx context.Context) error {
-	replies, err := r.ask(ctx, "ping", keyless("HELLO"))
+	replies, err := r.ask(ctx, "ping", hello)
 	if err != nil {
 		return err
 	}

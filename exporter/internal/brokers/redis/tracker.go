@@ -24,9 +24,6 @@ type tracker struct {
 func (t *tracker) add(id string, commands []command) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.keys[id] != nil {
-		return
-	}
 	if t.keys == nil {
 		t.readers, t.keys = map[string][]string{}, map[string][]string{}
 	}

@@ -88,7 +88,7 @@ func TestMistakesInTheURL(t *testing.T) {
 	for tail, want := range map[string]string{
 		"":                                   "expected ?queue=NAME",
 		"/jobs":                              "a database's number",
-		"?queue=a&framework=laravel":         "a framework among bull, bullmq",
+		"?queue=a&framework=unknown":         "a framework among bull, bullmq",
 		"?stream=a":                          "&group=GROUP",
 		"?stream=a&group=b&framework=rq":     "no queue or other framework",
 		"?queue=a&sep=:":                     "framework=celery to go with",

@@ -32,6 +32,7 @@ var Driver = source.Driver{
 var layouts = map[string]func(*reader) layout{
 	"list": newLists, "stream": newStreams,
 	"celery": newCelery, "sidekiq": newSidekiq, "bullmq": newBullMQ, "bull": newBull, "rq": newRQ,
+	"laravel": newLaravel, "dramatiq": newDramatiq,
 }
 
 type connector struct {
@@ -122,14 +123,11 @@ func (c *connector) setLayout(query map[string]string) error {
 	c.framework, c.prefix, c.group = strings.ToLower(query["framework"]), query["prefix"], query["group"]
 	c.prioritySteps, c.separator = strings.NewReplacer(" ", "", "[", "", "]", "").Replace(query["priority_steps"]), query["sep"]
 	streams := query["stream"] != "" || c.group != ""
-	if c.framework == "" {
-		c.framework = "list"
-		if streams {
-			c.framework = "stream"
-		}
+	if c.framework == "" && streams {
+		c.framework = "stream"
 	}
 	switch {
-	case layouts[c.framework] == nil:
+	case c.framework != "" && layouts[c.framework] == nil:
 		return fmt.Errorf("expected a framework among %s", strings.Join(slices.Sorted(maps.Keys(layouts)), ", "))
 	case streams != (c.framework == "stream"), streams && (!validName(c.group) || query["queue"] != ""):
 		return errors.New("expected a stream to be named as ?stream=NAME&group=GROUP, with no queue or other framework")

@@ -41,6 +41,9 @@ func TestStream(t *testing.T) {
 		exporter := watch(t, server.URL()+"?stream=jobs&group=workers")
 		exporter.AwaitProblem("q", reading.ReasonNotFound, "does not exist")
 		addEntries(t, server, 1, 10)
+		if r := awaitNote(exporter, "no such group"); r.Ready.IsKnown() || r.Waiting() != 1 {
+			t.Errorf("got %+v", r)
+		}
 		server.Do(t, "XGROUP", "CREATE", "jobs", "workers", "0")
 		exporter.AwaitBacklog("q", 10, 0)
 		server.Do(t, "XREADGROUP", "GROUP", "workers", "pod-a", "COUNT", "1", "STREAMS", "jobs", ">")
@@ -108,7 +111,7 @@ func TestTrackingWakesWithoutAPoll(t *testing.T) {
 		exporter.Want(stream.Want{Queue: "q", Asleep: true})
 		for length := range int64(3) {
 			exporter.Await("q", "the length", func(r reading.Reading) bool { return r.Ready == known(length) })
-			lab.Eventually(t, "a tracked key", server.Says("tracking_total_keys:1", "INFO", "stats"))
+			lab.Eventually(t, "the key and the two that would show Celery to be tracked", server.Says("tracking_total_keys:3", "INFO", "stats"))
 			server.Do(t, "LPUSH", "jobs", "a")
 		}
 	})

@@ -34,6 +34,9 @@ func (c connector) Open(services source.Services) source.Source {
 	if r.counts.Dial = r.payloads.Dial; c.track {
 		r.counts.Dial = func(ctx context.Context) (*link, error) { return r.dial(ctx, r.tracked.invalidated) }
 	}
+	if c.framework == "" {
+		return keyspace{r, newUnnamed(r)}
+	}
 	return keyspace{r, layouts[c.framework](r)}
 }
 

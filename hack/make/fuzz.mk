@@ -4,6 +4,10 @@ FUZZTIME ?= 30000x
 # go test fuzzes one target at a time, so each is listed as directory:name.
 FUZZ_TARGETS := \
 	shared/settings:FuzzVariables \
+	shared/stream:FuzzStream \
+	exporter/internal/brokers/redis:FuzzPayload \
+	exporter/internal/brokers/redis:FuzzReply \
+	exporter/internal/celery:FuzzHeartbeat \
 	exporter/internal/config:FuzzURL \
 	exporter/internal/config:FuzzPassword \
 	exporter/internal/source:FuzzPattern \
@@ -11,7 +15,7 @@ FUZZ_TARGETS := \
 	scaler/internal/tools/simulate/trace:FuzzRead
 
 .PHONY: fuzz
-fuzz: ## Fuzz the URL, glob, variable and trace parsers, each for FUZZTIME
+fuzz: ## Fuzz the parsers of settings, traces and what comes over the network, each for FUZZTIME
 	@set -e; for target in $(FUZZ_TARGETS); do \
 		(cd $${target%:*} && go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s .); \
 	done

@@ -36,6 +36,8 @@ type Reading struct {
 	Workers []Worker `json:"workers,omitempty"`
 	// Heartbeats are those of the broker's live workers, by hostname.
 	Heartbeats []Heartbeat `json:"heartbeats,omitempty"`
+	// Roster is the same for the readings that share their Heartbeats, which the stream then carries once.
+	Roster int64 `json:"roster,omitempty"`
 	// Namespaces limits whose autoscalers may use the queue. Empty means all.
 	Namespaces []string `json:"namespaces,omitempty"`
 }
@@ -138,7 +140,7 @@ func (r Reading) Waiting() int64 {
 
 // SameAs reports whether other differs from r in nothing but its time.
 func (r Reading) SameAs(other Reading) bool {
-	return r.Queue == other.Queue && r.System == other.System &&
+	return r.Queue == other.Queue && r.System == other.System && r.Roster == other.Roster &&
 		r.Measures == other.Measures && r.Problem == other.Problem && r.Note == other.Note &&
 		slices.Equal(r.Workers, other.Workers) && slices.Equal(r.Heartbeats, other.Heartbeats) && slices.Equal(r.Namespaces, other.Namespaces)
 }

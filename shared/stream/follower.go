@@ -43,6 +43,7 @@ type Follower struct {
 	// are kept, since it would not repeat one that is wanted again at once.
 	sent      map[string][]Want
 	latest    map[string]reading.Reading
+	rosters   map[int64][]reading.Heartbeat
 	epoch     int64
 	lastFrame time.Time
 	// lost is why there is no stream, and nil before the first attempt ends.
@@ -55,10 +56,11 @@ func NewFollower(address string, log *slog.Logger, onChange func(queue string)) 
 	return &Follower{
 		address: address, log: log, onChange: onChange,
 		// The zero Transport uses no proxy, which suits a sidecar.
-		client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
-		resend: make(chan struct{}, 1),
-		wants:  map[string][]Want{},
-		latest: map[string]reading.Reading{},
+		client:  &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+		resend:  make(chan struct{}, 1),
+		wants:   map[string][]Want{},
+		latest:  map[string]reading.Reading{},
+		rosters: map[int64][]reading.Heartbeat{},
 	}
 }
 
@@ -103,6 +105,9 @@ func (f *Follower) Reading(queue string) (r reading.Reading, epoch int64) {
 		}}, f.epoch
 	}
 	if r, read := f.latest[queue]; read {
+		if r.Roster != 0 {
+			r.Heartbeats = f.rosters[r.Roster]
+		}
 		return r, f.epoch
 	}
 	return pending(queue), f.epoch
@@ -222,6 +227,16 @@ func (f *Follower) store(next frame) error {
 		changed = slices.Collect(maps.Keys(f.wants))
 	}
 	f.lastFrame = time.Now()
+	for id, beats := range next.Heartbeats {
+		if f.rosters[id] = beats; len(beats) == 0 {
+			delete(f.rosters, id)
+		}
+		for queue, r := range f.latest {
+			if r.Roster == id {
+				changed = append(changed, queue)
+			}
+		}
+	}
 	for _, r := range next.Readings {
 		if _, wanted := f.sent[r.Queue]; wanted {
 			f.latest[r.Queue] = r
@@ -241,6 +256,7 @@ func (f *Follower) lose(err error) {
 	repeated := f.lost != nil && f.lost.Error() == err.Error()
 	f.lost = err
 	clear(f.latest)
+	clear(f.rosters)
 	queues := slices.Collect(maps.Keys(f.wants))
 	f.mu.Unlock()
 	if repeated || len(queues) == 0 {

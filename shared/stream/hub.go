@@ -2,7 +2,6 @@ package stream
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,14 +25,23 @@ type Hub struct {
 
 	mu          sync.Mutex
 	latest      map[string]reading.Reading
+	rosters     map[int64]*roster
 	subscribers map[*subscriber]struct{}
+}
+
+// roster is the heartbeats that some of the latest readings share, and are kept without.
+type roster struct {
+	beats    []reading.Heartbeat
+	readings int
 }
 
 type subscriber struct {
 	everything bool
 	wants      map[string][]Want
 	unsent     map[string]struct{}
-	wake       chan struct{}
+	// rosters are those that it has been sent, each with whether it has changed since.
+	rosters map[int64]bool
+	wake    chan struct{}
 }
 
 // NewHub returns a Hub that calls onWants with what all its subscribers need,
@@ -42,6 +50,7 @@ func NewHub(onWants func([]Want)) *Hub {
 	return &Hub{
 		onWants:     onWants,
 		latest:      map[string]reading.Reading{},
+		rosters:     map[int64]*roster{},
 		subscribers: map[*subscriber]struct{}{},
 	}
 }
@@ -51,6 +60,11 @@ func (h *Hub) Publish(r reading.Reading) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	before, seen := h.latest[r.Queue]
+	if r.Roster != 0 {
+		h.hear(r.Roster, r.Heartbeats)
+		r.Heartbeats = nil
+	}
+	h.release(before.Roster)
 	h.latest[r.Queue] = r
 	if !seen || !before.SameAs(r) {
 		h.changed(r.Queue)
@@ -61,8 +75,40 @@ func (h *Hub) Publish(r reading.Reading) {
 func (h *Hub) Remove(queue string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.release(h.latest[queue].Roster)
 	delete(h.latest, queue)
 	h.changed(queue)
+}
+
+// hear takes the heartbeats of one more reading.
+func (h *Hub) hear(id int64, beats []reading.Heartbeat) {
+	shared := cmp.Or(h.rosters[id], &roster{})
+	h.rosters[id] = shared
+	shared.readings++
+	// Most readings bring the very list that the one before did.
+	sameList := len(beats) > 0 && len(beats) == len(shared.beats) && &beats[0] == &shared.beats[0]
+	if !sameList && !slices.Equal(beats, shared.beats) {
+		h.rosterChanged(id)
+	}
+	shared.beats = beats
+}
+
+func (h *Hub) release(id int64) {
+	if shared := h.rosters[id]; shared != nil {
+		if shared.readings--; shared.readings == 0 {
+			delete(h.rosters, id)
+			h.rosterChanged(id)
+		}
+	}
+}
+
+func (h *Hub) rosterChanged(id int64) {
+	for s := range h.subscribers {
+		if _, sent := s.rosters[id]; sent {
+			s.rosters[id] = true
+			nudge(s.wake)
+		}
+	}
 }
 
 func (h *Hub) changed(queue string) {
@@ -110,10 +156,9 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
-	for lines := json.NewEncoder(w); ; {
-		_ = control.SetWriteDeadline(time.Now().Add(silenceLimit))
+	for {
 		next := h.nextFrame(s)
-		if lines.Encode(next) != nil || control.Flush() != nil {
+		if next.writeTo(timedWriter{w}) != nil || control.Flush() != nil {
 			return
 		}
 		if n := len(next.Readings); n > 0 && n < readingsPerFrame {
@@ -130,13 +175,21 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// timedWriter gives each write the time for which a subscriber may stall.
+type timedWriter struct{ to http.ResponseWriter }
+
+func (w timedWriter) Write(line []byte) (int, error) {
+	_ = http.NewResponseController(w.to).SetWriteDeadline(time.Now().Add(silenceLimit))
+	return w.to.Write(line)
+}
+
 func (h *Hub) subscribe(everything bool) *subscriber {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if len(h.subscribers) >= maxSubscribers {
 		return nil
 	}
-	s := &subscriber{everything: everything, unsent: map[string]struct{}{}, wake: make(chan struct{}, 1)}
+	s := &subscriber{everything: everything, unsent: map[string]struct{}{}, rosters: map[int64]bool{}, wake: make(chan struct{}, 1)}
 	if everything {
 		for queue := range h.latest {
 			s.unsent[queue] = struct{}{}
@@ -199,7 +252,7 @@ func (h *Hub) announce() {
 func (h *Hub) nextFrame(s *subscriber) frame {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var next frame
+	next := frame{Heartbeats: map[int64][]reading.Heartbeat{}}
 	for queue := range s.unsent {
 		if len(next.Readings) == readingsPerFrame {
 			nudge(s.wake)
@@ -211,6 +264,18 @@ func (h *Hub) nextFrame(s *subscriber) frame {
 			r = pending(queue)
 		}
 		next.Readings = append(next.Readings, r)
+		if _, sent := s.rosters[r.Roster]; !sent && r.Roster != 0 {
+			s.rosters[r.Roster] = true
+		}
+	}
+	for id, changed := range s.rosters {
+		switch shared := h.rosters[id]; {
+		case shared == nil:
+			next.Heartbeats[id] = nil
+			delete(s.rosters, id)
+		case changed:
+			next.Heartbeats[id], s.rosters[id] = shared.beats, false
+		}
 	}
 	return next
 }

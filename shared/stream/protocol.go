@@ -73,11 +73,6 @@ type interest struct {
 	Wants []Want `json:"wants"`
 }
 
-// frame is a line from the exporter. An empty one is a heartbeat.
-type frame struct {
-	Readings []reading.Reading `json:"readings,omitempty"`
-}
-
 // readLines hands each line of source to handle, until either fails.
 func readLines[T any](source io.Reader, handle func(T) error) error {
 	lines := bufio.NewScanner(source)

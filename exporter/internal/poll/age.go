@@ -13,6 +13,9 @@ const maxCheckpoints = 48
 // counterLag is how long a broker's counter may take to show an arrival.
 const counterLag = 15 * time.Second
 
+// shortestGap is the least time without readings that leaves the age of what came meanwhile unknown.
+const shortestGap = 5 * time.Second
+
 // fifo tells when the message at the head of a queue arrived, without touching
 // it. It numbers messages as they arrive and notes when each number was first
 // seen; the head's number is that of the last arrival less those still waiting.
@@ -24,12 +27,23 @@ type fifo struct {
 	uncounted int64
 	// awaited is the number that the counter is to reach next.
 	awaited checkpoint
+	// gap is how long the queue has gone unseen before the coming reading, if that was long.
+	gap time.Duration
 }
 
 // checkpoint says that the messages after the checkpoint before, up to number last, were first seen at a time.
 type checkpoint struct {
 	last      int64
 	unixMilli int64
+	// gap is by how much earlier they may have come, where that is more than a poll.
+	gap time.Duration
+}
+
+// missed says that no reading could be made for a while.
+func (f *fifo) missed(span time.Duration) {
+	if span > shortestGap {
+		f.gap = span
+	}
 }
 
 // head returns when the oldest ready message was first seen, which is never before it arrived.
@@ -37,6 +51,10 @@ func (f *fifo) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 	// The counter can lag behind the backlog, which then shows the arrivals first.
 	f.joined = max(f.joined, arrivals+f.uncounted, f.left+ready)
 	f.left = f.joined - ready
+	gap := f.gap
+	if f.gap = 0; gap > 0 {
+		f.awaited.unixMilli = now.UnixMilli() // The counter has had no chance to catch up.
+	}
 	f.realign(arrivals, now)
 	if ready == 0 {
 		f.checkpoints = nil
@@ -44,12 +62,17 @@ func (f *fifo) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 	}
 	f.checkpoints = slices.DeleteFunc(f.checkpoints, func(m checkpoint) bool { return m.last <= f.left })
 	if n := len(f.checkpoints); n == 0 || f.checkpoints[n-1].last < f.joined {
-		f.checkpoints = append(f.checkpoints, checkpoint{f.joined, now.UnixMilli()})
+		f.checkpoints = append(f.checkpoints, checkpoint{f.joined, now.UnixMilli(), gap})
 	}
 	if len(f.checkpoints) > maxCheckpoints {
 		f.thin()
 	}
-	return reading.Known(f.checkpoints[0].unixMilli)
+	// Once they have waited as long again, the gap is under half of their age.
+	first := f.checkpoints[0]
+	if first.gap > 0 && now.Sub(time.UnixMilli(first.unixMilli)) < first.gap {
+		return reading.Value[int64]{}
+	}
+	return reading.Known(first.unixMilli)
 }
 
 // realign gives up on arrivals that the counter is too late with. Otherwise it
@@ -59,7 +82,7 @@ func (f *fifo) realign(arrivals int64, now time.Time) {
 		f.uncounted = max(f.uncounted, f.awaited.last-arrivals)
 	}
 	if arrivals+f.uncounted >= f.awaited.last {
-		f.awaited = checkpoint{f.joined, now.UnixMilli()}
+		f.awaited = checkpoint{last: f.joined, unixMilli: now.UnixMilli()}
 	}
 }
 

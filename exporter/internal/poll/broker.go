@@ -13,7 +13,9 @@ import (
 
 // broker schedules the reads that share one connection. The Poller's lock guards it.
 type broker struct {
-	poller    *Poller
+	poller *Poller
+	// id is the Roster of its readings.
+	id        int64
 	source    *source.Client
 	address   string
 	defaults  source.Defaults
@@ -36,8 +38,9 @@ type broker struct {
 // startBroker starts polling for the entries that share a connector, brokers first.
 func (p *Poller) startBroker(users []*config.Entry) *broker {
 	first := users[0]
+	p.started++
 	b := &broker{
-		poller: p, address: first.Connector.Address(), defaults: first.Driver.Defaults, budget: config.Budget(users), slowdown: 1,
+		poller: p, id: p.started, address: first.Connector.Address(), defaults: first.Driver.Defaults, budget: config.Budget(users), slowdown: 1,
 		wake: make(chan struct{}, 1), watches: map[string]*watch{}, groups: map[groupKey]*pollGroup{},
 	}
 	label, system := b.address, first.Driver.System

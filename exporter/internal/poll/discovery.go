@@ -13,8 +13,16 @@ import (
 	"github.com/weirscale/weir/shared/reading"
 )
 
-// pollsPerDiscovery is how many poll intervals pass between two searches for queues.
-const pollsPerDiscovery = 5
+const (
+	// pollsPerDiscovery is how many poll intervals pass between two searches for queues.
+	pollsPerDiscovery = 5
+	// A search ends after longestSearch, or once maxDropped more queues match than can be exported.
+	longestSearch = 30 * time.Minute
+	maxDropped    = 100_000
+)
+
+var errTooManyMatches = source.Fail(reading.ReasonTooManyQueues, "narrow _DISCOVER",
+	"over %d more queues match than _DISCOVER_LIMIT allows", maxDropped)
 
 // Discovery is how the last search of a broker went.
 type Discovery struct {
@@ -99,11 +107,19 @@ func (p *Poller) keepDiscovering(ctx context.Context, d *discovery, entry *confi
 // Search returns a broker's queues that match its glob. With an error, they may be only some.
 func Search(ctx context.Context, from *source.Client, entry *config.Entry) (map[string]source.Queue, error) {
 	found := map[string]source.Queue{}
+	ctx, stop := context.WithTimeout(ctx, longestSearch)
+	defer stop()
+	full := false
 	err := from.Discover(ctx, entry.Discover, func(name string, queue source.Queue) {
-		if _, err := entry.Connector.Locate(name); err == nil {
+		if full = len(found)-maxDropped >= entry.DiscoverLimit; full {
+			stop()
+		} else if _, err := entry.Connector.Locate(name); err == nil {
 			found[name] = queue
 		}
 	})
+	if full {
+		return found, errTooManyMatches
+	}
 	return found, err
 }
 

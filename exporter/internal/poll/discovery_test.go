@@ -1,7 +1,9 @@
 package poll
 
 import (
+	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,4 +43,17 @@ func TestANarrowerPatternDropsQueuesAtOnce(t *testing.T) {
 			t.Errorf("got %v", r.names())
 		}
 	})
+}
+
+func TestASearchEndsOnceFarTooManyQueuesMatch(t *testing.T) {
+	b := newBroker()
+	for i := range maxDropped + 50 {
+		b.backlog[strconv.Itoa(i)] = 0
+	}
+	entry := b.whole("main", "*", 10)
+	from := source.Open(t.Context(), b, nil, nil, nil)
+	defer from.Close()
+	if found, err := Search(t.Context(), from, &entry); len(found) != maxDropped+10 || !errors.Is(err, errTooManyMatches) {
+		t.Errorf("found %d, with %v", len(found), err)
+	}
 }

@@ -81,9 +81,16 @@ func (e *export) record(sample source.Sample, problem reading.Problem, began tim
 	if sample.Note != e.Note && sample.Note != "" {
 		b.changeLog.add(incomplete, e.name, reading.Problem{Message: sample.Note})
 	}
+	b.poller.noteRunning(time.Now())
+	if !e.LastSuccess.IsZero() && (e.failing() || e.LastSuccess.Before(b.poller.resumedAt)) {
+		e.history.fifo.missed(began.Sub(e.LastSuccess))
+	}
 	e.At, e.LastSuccess, e.heldUntil = began, began, began
 	e.Measures, e.Problem, e.Note = e.history.add(sample.Measures, began), reading.Problem{}, sample.Note
-	e.Workers, e.Heartbeats = nil, sample.Heartbeats
+	e.Workers, e.Heartbeats, e.Roster = nil, sample.Heartbeats, 0
+	if sample.HearsWorkers {
+		e.Roster = b.id
+	}
 	if e.want.Workers {
 		e.Workers = sample.Workers
 	}
@@ -95,7 +102,8 @@ func (e *export) fail(problem reading.Problem, at time.Time) {
 	if problem != e.Problem {
 		b.changeLog.add(failed, e.name, problem)
 	}
-	e.At, e.Measures, e.Workers, e.Heartbeats, e.Problem = at, reading.Measures{}, nil, nil, problem
+	e.At, e.Measures, e.Problem = at, reading.Measures{}, problem
+	e.Workers, e.Heartbeats, e.Roster = nil, nil, 0
 	b.poller.Sink.Publish(e.Reading)
 }
 

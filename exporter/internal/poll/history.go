@@ -16,8 +16,9 @@ func (h *history) add(measures reading.Measures, now time.Time) reading.Measures
 	measures.Arrivals = h.arrivals.add(measures.Arrivals)
 	measures.Completions = h.completions.add(measures.Completions)
 	measures.Redeliveries = h.redeliveries.add(measures.Redeliveries)
-	if measures.Approximate {
-		return measures // Its counters are minutes behind its backlog.
+	// Approximate counters are minutes behind their backlog.
+	if measures.Approximate || !measures.Ready.IsKnown() {
+		return measures
 	}
 	// The fifo is updated even while the counter is unknown, as it is for a new queue.
 	seen := h.fifo.head(h.arrivals.total, measures.Ready.Or(0), now)

@@ -48,9 +48,13 @@ type Poller struct {
 	// vhosts are the BROKER@VHOST that each namespace may have a connection to.
 	vhosts  map[string][]string
 	brokers map[source.Connector]*broker
+	// started counts the brokers that there have been.
+	started int64
 	exports map[string]*export
 	// discoveries are by the name of their broker.
 	discoveries map[string]*discovery
+	// ranAt is when the process was last seen to run, and resumedAt when it last did so after a pause.
+	ranAt, resumedAt time.Time
 }
 
 // Start returns a Poller with nothing to read yet.
@@ -205,9 +209,17 @@ func (p *Poller) expireReadings() {
 	for source.Sleep(p.ctx, 500*time.Millisecond) {
 		now := time.Now()
 		p.mu.Lock()
+		p.noteRunning(now)
 		for _, e := range p.exports {
 			e.expire(now)
 		}
 		p.mu.Unlock()
 	}
+}
+
+func (p *Poller) noteRunning(now time.Time) {
+	if now.Sub(p.ranAt) > shortestGap {
+		p.resumedAt = now
+	}
+	p.ranAt = now
 }

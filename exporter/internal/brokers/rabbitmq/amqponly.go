@@ -16,17 +16,25 @@ type amqpOnly struct {
 	*declarer
 	celery   *celeryEvents
 	services source.Services
-	source.PerQueue[zeroHistory]
+	source.PerQueue[plainQueue]
+}
+
+type plainQueue struct {
+	zeroHistory
+	noDelays backoff
 }
 
 func (s *amqpOnly) Read(ctx context.Context, request source.Request) (source.Sample, error) {
+	state := s.State(request.ID)
 	counts, err := s.declare(ctx, request.ID)
 	if err != nil {
+		state.noDelays = backoff{} // Both queues are declared together.
 		return source.Sample{}, err
 	}
-	measures, err := s.State(request.ID).confirm(request.ID, counts, time.Now())
+	measures, err := state.confirm(request.ID, counts, time.Now())
 	sample := source.Sample{Measures: measures, Note: "the management API is off: " + lostWithoutAPI}
-	s.celery.addTo(&sample, s.services)
+	s.addDelayed(ctx, request, state, &sample.Measures)
+	s.celery.addTo(&sample, maybeCelery, s.services)
 	return sample, err
 }
 

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -46,11 +47,15 @@ type queueConsumers struct {
 	idleUnknown bool
 	// acksEarly means that one of them takes messages with no acknowledgement.
 	acksEarly bool
+	// prefetch is unknown unless all have the same limit.
+	prefetch reading.Value[int64]
+	celery   celerySign
 }
 
 type consumerEntry struct {
 	Tag         string `json:"consumer_tag"`
 	AckRequired bool   `json:"ack_required"`
+	Prefetch    count  `json:"prefetch_count"`
 	Queue       object[struct {
 		Name string `json:"name"`
 	}] `json:"queue"`
@@ -73,7 +78,7 @@ func (s *managed) refreshConsumers(ctx context.Context, reads []queueRead) {
 	if named {
 		s.namesWantedAt = time.Now()
 	}
-	due := consumed && (time.Now().After(s.consumers.next) || named && !s.consumers.named)
+	due := consumed && (time.Now().After(s.consumers.next) || named && !s.consumers.named && s.consumers.failure == "")
 	named = time.Since(s.namesWantedAt) < time.Minute
 	if due {
 		s.consumers.next, s.consumers.named = time.Now().Add(requestTimeout), named
@@ -90,6 +95,9 @@ func (s *managed) refreshConsumers(ctx context.Context, reads []queueRead) {
 	if err != nil {
 		s.consumers.failure = source.AsProblem(err, s.api.peer()).Advice()
 	}
+	if errors.Is(err, source.ErrReplyTooLarge) || errors.Is(err, errLongListing) {
+		size = maxListed // Asking again soon would cost the broker as much.
+	}
 	now, period := time.Now(), max(indexLife, viewLifePerQueue*time.Duration(size))
 	s.consumers.next, s.consumers.expires = now.Add(period), now.Add(indexGrace*period)
 }
@@ -97,9 +105,10 @@ func (s *managed) refreshConsumers(ctx context.Context, reads []queueRead) {
 // listConsumers joins consumers to their channels, since only those count unacknowledged messages.
 func (s *managed) listConsumers(ctx context.Context, named bool) (byQueue map[string]*queueConsumers, size int, err error) {
 	type item struct {
-		Name    string `json:"name"`
-		Unacked count  `json:"messages_unacknowledged"`
-		Given   string `json:"user_provided_name"`
+		Name     string `json:"name"`
+		Unacked  count  `json:"messages_unacknowledged"`
+		Prefetch count  `json:"global_prefetch_count"`
+		Given    string `json:"user_provided_name"`
 	}
 	byName := func(what, column string) (map[string]item, error) {
 		items := map[string]item{}
@@ -109,7 +118,7 @@ func (s *managed) listConsumers(ctx context.Context, named bool) (byQueue map[st
 			}
 		})
 	}
-	channels, err := byName("channels", "messages_unacknowledged")
+	channels, err := byName("channels", "messages_unacknowledged,global_prefetch_count")
 	if err != nil {
 		return nil, 0, err
 	}
@@ -120,26 +129,40 @@ func (s *managed) listConsumers(ctx context.Context, named bool) (byQueue map[st
 		}
 	}
 
-	byQueue, size = map[string]*queueConsumers{}, len(channels)
-	const query = "columns=consumer_tag,ack_required,queue.name,channel_details.name,channel_details.connection_name,channel_details.peer_host"
+	var consumers []consumerEntry
+	const query = "columns=consumer_tag,ack_required,prefetch_count,queue.name,channel_details.name,channel_details.connection_name,channel_details.peer_host"
 	err = list(ctx, s.api, "consumers", "consumers/"+s.api.vhostPath(), query, func(page []consumerEntry) {
-		size += len(page)
-		for _, consumer := range page {
-			queue, channel := consumer.Queue.value.Name, consumer.Channel.value
-			if byQueue[queue] == nil {
-				byQueue[queue] = &queueConsumers{}
-			}
-			worker := reading.Worker{Host: channel.Host, Tag: consumer.Tag, ConnectionName: connections[channel.Connection].Given}
-			byQueue[queue].add(worker, channel.Name, channels[channel.Name].Unacked.Value, consumer.AckRequired)
-		}
+		consumers = append(consumers, page...)
 	})
 	if err != nil {
 		return nil, 0, err
 	}
+	byQueue, ofCelery := map[string]*queueConsumers{}, celeryConnections(consumers)
+	for _, consumer := range consumers {
+		queue, channel := consumer.Queue.value.Name, consumer.Channel.value
+		prefetch := consumer.limit(channels[channel.Name].Prefetch.Or(0))
+		c := cmp.Or(byQueue[queue], &queueConsumers{prefetch: prefetch})
+		byQueue[queue] = c
+		if prefetch != c.prefetch {
+			c.prefetch = reading.Value[int64]{}
+		}
+		c.celery = max(c.celery, consumer.celerySign(ofCelery))
+		worker := reading.Worker{Host: channel.Host, Tag: consumer.Tag, ConnectionName: connections[channel.Connection].Given}
+		c.add(worker, channel.Name, channels[channel.Name].Unacked.Value, consumer.AckRequired)
+	}
 	for _, c := range byQueue {
 		slices.SortStableFunc(c.workers, compareWorkers)
 	}
-	return byQueue, size, nil
+	return byQueue, len(channels) + len(consumers), nil
+}
+
+// limit is the lower of the consumer's prefetch and its channel's. For each, 0 means none.
+func (c consumerEntry) limit(ofChannel int64) reading.Value[int64] {
+	own := c.Prefetch.Or(0)
+	if lower := min(cmp.Or(own, ofChannel), cmp.Or(ofChannel, own)); lower > 0 && c.AckRequired {
+		return reading.Known(lower)
+	}
+	return reading.Value[int64]{}
 }
 
 func (c *queueConsumers) add(worker reading.Worker, channel string, unacked reading.Value[int64], acknowledges bool) {

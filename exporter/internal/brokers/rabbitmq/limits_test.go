@@ -25,14 +25,14 @@ func TestAQueuesLimitsAndRedeliveriesAreRead(t *testing.T) {
 	v.consume("plain", "b", true)
 	exporter := v.export()
 	exporter.Await("main/jobs", "its limits and 3 redeliveries", func(r reading.Reading) bool {
-		return r.MaxConsumers.Or(0) == 1 && r.MaxReady.Or(0) == 5 && r.Redeliveries.Or(0) == 3 && r.Completions.Or(1) == 0 && !r.AcksEarly
+		return r.MaxConsumers.Or(0) == 1 && r.MaxReady.Or(0) == 5 && r.Redeliveries.Or(0) == 3 && r.Completions.Or(1) == 0 && !r.AcksEarly && r.Prefetch.Or(0) == 1
 	})
 	exporter.Await("main/plain", "no limits, and no acknowledgements", func(r reading.Reading) bool {
-		return r.AcksEarly && !r.MaxConsumers.IsKnown() && !r.MaxReady.IsKnown()
+		return r.AcksEarly && !r.MaxConsumers.IsKnown() && !r.MaxReady.IsKnown() && !r.Prefetch.IsKnown()
 	})
 }
 
-// `make frameworks` runs real Celery workers. Here the events are published by hand.
+// The events are published by hand, to be ones that no worker would send.
 func TestCelerysHeartbeatsAreHeardUntilAWorkerFallsSilent(t *testing.T) {
 	t.Parallel()
 	v := newVhost(t, rabbit.Get(t))

@@ -25,11 +25,14 @@ const (
 	// maxPages is where paging stops paying. The broker goes through every queue for
 	// each page, so its work would grow with the square of their number.
 	maxPages = 4
+	// maxListed is the most items that are asked for at once.
+	maxListed = 100_000
 )
 
 var (
-	errAbsent     = errors.New("404 from the management API")
-	errBadRequest = source.Fail(reading.ReasonUnavailable, "check _MANAGEMENT_URL", "the management API answered 400 Bad Request")
+	errAbsent      = errors.New("404 from the management API")
+	errLongListing = source.Fail(reading.ReasonUnavailable, "split the virtual host", "a listing has over %d items, the most that Weir asks for", maxListed)
+	errBadRequest  = source.Fail(reading.ReasonUnavailable, "check _MANAGEMENT_URL", "the management API answered 400 Bad Request")
 )
 
 // management is a client of the HTTP API for one virtual host.
@@ -156,6 +159,9 @@ func list[T any](ctx context.Context, m *management, call, path, query string, v
 	for number, pages := 1, 1; number <= min(pages, maxPages); number++ {
 		var next page[T]
 		err := m.get(ctx, call, fmt.Sprintf("%s?%s&page=%d&page_size=%d", path, query, number, pageSize), &next)
+		if err == nil && next.Pages > maxListed/pageSize {
+			return errLongListing
+		}
 		if err == nil && next.Pages > maxPages {
 			next = page[T]{}
 			err = m.get(ctx, call, path+"?"+query, &next)

@@ -28,6 +28,10 @@ type queue struct {
 	// consumed is whether its last sample had consumers.
 	consumed   bool
 	throughput throughput
+	// celery is what its consumers were last seen to be.
+	celery celerySign
+	// delays is its delay queue, once that has been looked for.
+	delays *queue
 	zeroHistory
 }
 

@@ -60,10 +60,7 @@ type managed struct {
 
 func (c connector) Open(services source.Services) source.Source {
 	amqp := newDeclarer(c, services.Meter)
-	var celery *celeryEvents
-	if c.framework == frameworkCelery {
-		celery = &celeryEvents{amqp: amqp}
-	}
+	celery := &celeryEvents{amqp: amqp, named: c.framework == frameworkCelery}
 	plain := &amqpOnly{declarer: amqp, celery: celery, services: services}
 	if c.management == "" {
 		return plain
@@ -113,6 +110,7 @@ func (s *managed) readThroughAPI(ctx context.Context, requests []source.Request,
 
 	awaitStats := s.startStats(reads)
 	s.refresh(ctx, totals, s.due(reads, totals))
+	s.refresh(ctx, totals, s.dueDelays(reads))
 	awaitStats()
 
 	// Totals are live for a classic queue; a quorum queue needs a declare as well.
@@ -313,13 +311,16 @@ func (s *managed) sample(r *queueRead) (source.Sample, error) {
 	}
 	q.addStats(&measures, r.counts)
 	q.addLimits(&measures)
+	q.addDelayed(&measures)
 	measures.ListsWorkers = true
 	q.consumed = measures.Consumers.Or(0) > 0
 	sample := source.Sample{Measures: measures, Note: s.note(q, measures)}
 	consumers := s.consumers.of(q.name, time.Now())
 	sample.IdleWorkers, sample.Workers = consumers.describe(measures, r.Workers)
-	sample.AcksEarly = consumers != nil && consumers.acksEarly
-	s.celery.addTo(&sample, s.Services)
+	if consumers != nil {
+		sample.AcksEarly, sample.Prefetch, q.celery = consumers.acksEarly, consumers.prefetch, consumers.celery
+	}
+	s.celery.addTo(&sample, q.celery, s.Services)
 	return sample, nil
 }
 

@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
 )
 
 // standIn opens a source on a stand-in for the API, for failures that a broker cannot be made to have.
@@ -116,5 +118,36 @@ func TestConsumersAreListedWithoutStatisticsAndExpire(t *testing.T) {
 	}
 	if s.consumers.of("a", time.Now().Add(indexGrace*indexLife+time.Second)) != nil {
 		t.Error("an old index is still believed")
+	}
+}
+
+func TestAListingThatIsTooLongIsNotAskedFor(t *testing.T) {
+	s := standIn(t, func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("page") {
+			t.Errorf("%s was asked for", r.URL)
+		}
+		_, _ = fmt.Fprint(w, `{"items":[],"page_count":201}`)
+	})
+	if err := s.Ping(t.Context()); !errors.Is(err, errLongListing) {
+		t.Errorf("got %v", err)
+	}
+	s.refreshConsumers(t.Context(), []queueRead{{queue: &queue{name: "a", consumed: true}}})
+	if wait := time.Until(s.consumers.next); wait < 4*time.Minute || !strings.Contains(s.consumers.failure, "over 100000") {
+		t.Errorf("the next try is in %s, after %q", wait, s.consumers.failure)
+	}
+}
+
+// RabbitMQ 4.3 cannot be installed here. Its source gives the field's name, and leaves those messages out of the ready ones.
+func TestDelayedRetriesAreRead(t *testing.T) {
+	s := standIn(t, func(w http.ResponseWriter, r *http.Request) {
+		delayed := ""
+		if strings.Contains(r.URL.Query().Get("columns"), "messages_delayed") {
+			delayed = `,"messages_delayed":4`
+		}
+		_, _ = fmt.Fprintf(w, `{"name":"a","type":"quorum","messages_ready":1,"messages_unacknowledged":0%s}`, delayed)
+	})
+	got, err := s.Read(t.Context(), source.Request{Queue: source.Queue{ID: "a"}, Thorough: true})
+	if err != nil || got.Delayed != reading.Known[int64](4) || !got.LongDelays {
+		t.Errorf("got %+v, with %v", got, err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirscale/weir/exporter/internal/source"
@@ -26,7 +27,7 @@ const (
 
 var views = [...]struct{ call, query string }{
 	totals: {"totals", "disable_stats=true&enable_queue_totals=true&columns=" + commonColumns + ",messages_unacknowledged"},
-	stats: {"stats", "columns=" + commonColumns + ",consumers,head_message_timestamp," +
+	stats: {"stats", "columns=" + commonColumns + ",consumers,head_message_timestamp,messages_delayed," +
 		"message_stats.publish,message_stats.deliver_get,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver"},
 }
 
@@ -40,6 +41,7 @@ type entry struct {
 	AutoDelete    bool   `json:"auto_delete"`
 	Ready         count  `json:"messages_ready"`
 	Unacked       count  `json:"messages_unacknowledged"`
+	Delayed       count  `json:"messages_delayed"`
 	Consumers     count  `json:"consumers"`
 	HeadTimestamp count  `json:"head_message_timestamp"`
 	Arguments     object[struct {
@@ -141,7 +143,7 @@ func (s *managed) listInTurn(ctx context.Context, v view, queues []*queue) []*qu
 // from the listing, since a deletion between two pages makes it skip one,
 // or those of a small batch that a failed listing did not reach.
 func (s *managed) refreshAll(ctx context.Context, v view, queues []*queue) (recheck []*queue) {
-	began, listed := time.Now(), 0
+	began, listed, delays := time.Now(), 0, map[string]entry{}
 	err := list(ctx, s.api, "queues."+views[v].call, "queues/"+s.api.vhostPath(), views[v].query, func(entries []entry) {
 		listed += len(entries)
 		s.mu.Lock()
@@ -150,6 +152,9 @@ func (s *managed) refreshAll(ctx context.Context, v view, queues []*queue) (rech
 			if q := s.queues[entries[i].Name]; q != nil {
 				s.store(q, v, snapshot{entry: entries[i], at: began})
 			}
+			if strings.HasSuffix(entries[i].Name, delaySuffix) {
+				delays[entries[i].Name] = entries[i]
+			}
 		}
 	})
 	s.mu.Lock()
@@ -157,6 +162,9 @@ func (s *managed) refreshAll(ctx context.Context, v view, queues []*queue) (rech
 	fallBack := err != nil && getsMayWork(err)
 	if fallBack {
 		s.listAfter[v] = time.Now().Add(listPause)
+	}
+	if err == nil && v == totals {
+		s.storeDelays(delays, began)
 	}
 	if err == nil {
 		s.listed, s.listAfter[v], err = listed, time.Time{}, errAbsent

@@ -2,6 +2,7 @@
 package beanstalkd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -9,10 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"github.com/beanstalkd/go-beanstalk"
 
 	"github.com/weirscale/weir/exporter/internal/source"
 	"github.com/weirscale/weir/shared/reading"
@@ -72,21 +70,9 @@ func (s server) Open(services source.Services) source.Source {
 		if err != nil {
 			return nil, err
 		}
-		return &connection{client: beanstalk.NewConn(socket)}, nil
+		return newConnection(socket), nil
 	}
 	return t
-}
-
-type connection struct {
-	client *beanstalk.Conn
-	lost   atomic.Bool
-}
-
-func (c *connection) Lost() bool { return c.lost.Load() }
-
-func (c *connection) Close() {
-	c.lost.Store(true)
-	_ = c.client.Close()
 }
 
 type tubes struct {
@@ -99,36 +85,34 @@ type tubes struct {
 
 func (t *tubes) Close() { t.conn.Close() }
 
-// ask makes one request. The client takes no context, so a slow one costs the connection.
-func (t *tubes) ask(ctx context.Context, call string, request func(*beanstalk.Conn) error) error {
-	if err := t.meter.Spend(ctx, call); err != nil {
-		return err
+// ask makes one request, and returns the lines of its answer. Answers come in order, so a slow one costs the connection.
+func (t *tubes) ask(ctx context.Context, words ...string) ([]string, error) {
+	if err := t.meter.Spend(ctx, words[0]); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	conn, err := t.conn.Get(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer context.AfterFunc(ctx, conn.Close)()
-	if err = request(conn.client); err == nil || errors.Is(err, beanstalk.ErrNotFound) {
-		return err
+	body, err := conn.request(strings.Join(words, " "))
+	if err == nil || errors.Is(err, errNotFound) {
+		return strings.Split(body, "\n"), err
 	}
-	conn.Close()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return err
+	return nil, cmp.Or(ctx.Err(), err)
 }
 
 func (t *tubes) Read(ctx context.Context, tube source.Request) (source.Sample, error) {
-	var stats map[string]string
-	err := t.ask(ctx, "stats-tube", func(client *beanstalk.Conn) (err error) {
-		stats, err = beanstalk.NewTube(client, tube.ID).Stats()
-		return err
-	})
+	lines, err := t.ask(ctx, "stats-tube", tube.ID)
+	stats := map[string]string{}
+	for _, line := range lines {
+		name, value, _ := strings.Cut(line, ": ")
+		stats[name] = value
+	}
 	// The server drops a tube that has no job and no client, so every count of a missing one is 0.
-	absent, seen := errors.Is(err, beanstalk.ErrNotFound), t.State(tube.ID)
+	absent, seen := errors.Is(err, errNotFound), t.State(tube.ID)
 	if err != nil && !absent {
 		return source.Sample{}, err
 	}
@@ -163,13 +147,11 @@ func (t *tubes) Ping(ctx context.Context) error {
 }
 
 func (t *tubes) Discover(ctx context.Context, pattern source.Pattern, found func(string, source.Queue)) error {
-	return t.ask(ctx, "list-tubes", func(client *beanstalk.Conn) error {
-		names, err := client.ListTubes()
-		for _, name := range names {
-			if pattern.Match(name) {
-				found(name, source.Queue{ID: name})
-			}
+	lines, err := t.ask(ctx, "list-tubes")
+	for _, line := range lines {
+		if name, listed := strings.CutPrefix(line, "- "); listed && pattern.Match(name) {
+			found(name, source.Queue{ID: name})
 		}
-		return err
-	})
+	}
+	return err
 }

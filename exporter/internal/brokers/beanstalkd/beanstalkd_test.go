@@ -1,6 +1,9 @@
 package beanstalkd_test
 
 import (
+	"bufio"
+	"io"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,6 +51,10 @@ func TestTube(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 
+	if left, _ := exporter.Sum("weir_queue_wait_seconds_count"); left != 3 {
+		t.Errorf("%v waits were counted", left)
+	}
+
 	lab.Require(t, worker.Pause(time.Hour))
 	idle := server.Connect(t, "shop/mail")
 	go func() { _, _, _ = idle.Reserve(time.Hour) }()
@@ -81,5 +88,24 @@ func TestCheckAndDiscovery(t *testing.T) {
 		if status, _, mistakes := testbed.Command(t, []string{"WEIR_QUEUE_Q_URL=" + url}, "check"); status != 2 || !strings.Contains(mistakes, want) {
 			t.Errorf("%s: status %d, and %s", url, status, mistakes)
 		}
+	}
+}
+
+func TestAnAnswerThatNoServerGivesFailsOnlyTheQueue(t *testing.T) {
+	t.Parallel()
+	for answer, want := range map[string]string{
+		"OK 99999999999999\r\n": "larger than 32 MiB", "OK -7\r\n": "no statistics", strings.Repeat("x", 1<<16): "no statistics",
+	} {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		lab.Require(t, err)
+		t.Cleanup(func() { _ = listener.Close() })
+		go func() {
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				_, _ = bufio.NewReader(conn).ReadString('\n')
+				_, _ = io.WriteString(conn, answer)
+				_ = conn.Close()
+			}
+		}()
+		watch(t, "beanstalk://"+listener.Addr().String()+"/mail").AwaitProblem("q", reading.ReasonUnavailable, want)
 	}
 }

@@ -74,9 +74,9 @@ var exporterTable = []Entry{
 
 	{Suffix: SentinelUser, Type: "text", Secret: true, For: redis, Default: "none", Meaning: "The user on the Sentinels"},
 	{Suffix: SentinelPass, Type: "text", Secret: true, For: redis, Default: "the server's, if that has no user", Meaning: "The password of the Sentinels"},
-	{Suffix: ReadPayloads, Type: "switch", For: redis, Default: "`true`", Meaning: "[Look into jobs](redis.md#payloads) for what no key tells"},
+	{Suffix: ReadPayloads, Type: "switch", For: redis, Default: "where they are known to be small", Meaning: "[Look into jobs](redis.md#payloads) for what no key tells"},
 
-	{Suffix: CloudWatch, Type: "switch", For: sqs, Default: "`true`", Meaning: "Fetch throughput, age and idle workers, [at a cost](sqs.md#cost)"},
+	{Suffix: CloudWatch, Type: "switch", For: sqs, Default: "for queues that are named or scaled", Meaning: "Fetch throughput, age and idle workers, [at a cost](sqs.md#cost)"},
 	{Suffix: RoleARN, Type: "text", For: sqs, Default: "none", Meaning: "A role to assume"},
 	{Suffix: RoleExternalID, Type: "text", Secret: true, For: sqs, Default: "none", Meaning: "The external ID that the role asks for"},
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -119,10 +120,13 @@ type answer struct {
 
 func readAll(ctx context.Context, from *source.Client, queues map[string]source.Queue) map[string]answer {
 	left := map[string]source.Request{}
-	for _, queue := range queues {
-		if left[queue.ID].URL == "" {
-			left[queue.ID] = source.Request{Queue: queue, Thorough: true}
+	for name, queue := range queues {
+		request := left[queue.ID]
+		if request.URL == "" {
+			request.Queue = queue
 		}
+		request.Thorough, request.Named = true, request.Named || !strings.Contains(name, "/")
+		left[queue.ID] = request
 	}
 	var mu sync.Mutex
 	answers := map[string]answer{}

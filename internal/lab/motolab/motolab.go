@@ -94,6 +94,7 @@ func QueueURL(name string) string {
 func Env(endpoint string) []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + endpoint,
+		"AWS_ENDPOINT_URL_STS=" + endpoint,
 		"AWS_REGION=" + Region,
 		"AWS_ACCESS_KEY_ID=" + dummyKey,
 		"AWS_SECRET_ACCESS_KEY=" + dummyKey,

@@ -38,6 +38,9 @@ type clients struct {
 	transport *http.Transport
 	// cloudWatch is made on first use.
 	cloudWatch func() *cloudwatch.Client
+	// caller is the account that STS told of at callerAskedAt. One fetch at a time uses them.
+	caller        string
+	callerAskedAt time.Time
 }
 
 func (*clients) Lost() bool { return false }
@@ -143,6 +146,26 @@ func call[T any](ctx context.Context, s *region, action, about string, do func(c
 			return nil, s.explain(err, action, about)
 		}
 	}
+}
+
+// ownAccount asks STS, which takes no right, where nothing else tells. It is empty if that fails too.
+func (s *region) ownAccount(ctx context.Context) string {
+	c, err := s.signIn(ctx)
+	if err != nil {
+		return ""
+	}
+	credentials, _ := c.config.Credentials.Retrieve(ctx) // They are cached.
+	if told := cmp.Or(s.account(credentials), c.caller); told != "" || s.emulated || time.Since(c.callerAskedAt) < time.Hour {
+		return told
+	}
+	c.callerAskedAt = time.Now()
+	identity, err := call(ctx, s, "sts:GetCallerIdentity", "the caller", func(ctx context.Context, c *clients) (*sts.GetCallerIdentityOutput, error) {
+		return sts.NewFromConfig(c.config).GetCallerIdentity(ctx, nil)
+	})
+	if err == nil {
+		c.caller = aws.ToString(identity.Account)
+	}
+	return c.caller
 }
 
 // account is the caller's own, or empty if nothing tells.

@@ -44,16 +44,21 @@ var metricQueries = [metricCount]struct{ name, statistic string }{
 	oldestAge:     {"ApproximateAgeOfOldestMessage", "Maximum"},
 }
 
-// fetchIfDue starts a fetch for all the queues if a minute has passed. It returns
-// a channel that closes when the fetch under way ends, or nil if there is none.
+// fetchIfDue starts a fetch for all the queues if a minute has passed, or else for those that are new.
+// It returns a channel that closes when the fetch under way ends, or nil if there is none.
 func (s *region) fetchIfDue() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.cloudWatch || s.fetching != nil || time.Since(s.fetchedAt) < fetchEvery {
+	due := time.Since(s.fetchedAt) >= fetchEvery
+	if s.fetching != nil || !due && !s.joined {
 		return s.fetching
 	}
+	s.joined = false
+	if due {
+		s.fetchedAt = time.Now()
+	}
 	queues := maps.Collect(s.States)
-	maps.DeleteFunc(queues, func(_ string, q *queue) bool { return q.failing })
+	maps.DeleteFunc(queues, func(_ string, q *queue) bool { return q.failing || !q.paidFor || q.asked && !due })
 	ids := slices.Sorted(maps.Keys(queues))
 	if len(ids) == 0 {
 		return nil
@@ -63,7 +68,10 @@ func (s *region) fetchIfDue() <-chan struct{} {
 		s.Log.Warn("CloudWatch charges for each queue; _CLOUDWATCH=off saves that and loses throughput and age",
 			"queues", len(ids), "dollars_a_month", int(float64(len(ids)*int(metricCount))*dollarsPerMetricMonth))
 	}
-	s.fetching, s.fetchedAt = make(chan struct{}), time.Now()
+	for _, q := range queues {
+		q.asked = true
+	}
+	s.fetching = make(chan struct{})
 	s.Go(func(ctx context.Context) {
 		for batch := range slices.Chunk(ids, queriesPerCall/int(metricCount)) {
 			s.fetch(ctx, batch, queues)
@@ -108,12 +116,10 @@ func (s *region) fetch(ctx context.Context, ids []string, queues map[string]*que
 // getMetricData returns a result for each metric of each queue, in that order.
 func (s *region) getMetricData(ctx context.Context, ids []string, now time.Time) ([]result, error) {
 	end := now.Truncate(time.Minute)
-	input := &cloudwatch.GetMetricDataInput{StartTime: aws.Time(end.Add(-lookBack)), EndTime: &end}
+	input := &cloudwatch.GetMetricDataInput{StartTime: aws.Time(end.Add(-lookBack)), EndTime: &end, MetricDataQueries: queries(ids, s.ownAccount(ctx))}
 	results := make([]result, len(ids)*int(metricCount))
 	for range maxMetricPages {
 		page, err := call(ctx, s, "cloudwatch:GetMetricData", "AWS/SQS", func(ctx context.Context, c *clients) (*cloudwatch.GetMetricDataOutput, error) {
-			credentials, _ := c.config.Credentials.Retrieve(ctx) // They are cached, and the request fails without them.
-			input.MetricDataQueries = queries(ids, s.account(credentials))
 			return c.cloudWatch().GetMetricData(ctx, input)
 		})
 		if err != nil {

@@ -35,7 +35,20 @@ type connector struct {
 	// emulated means that the endpoint is not Amazon's, so it is asked for everything.
 	emulated         bool
 	role, externalID string
-	cloudWatch       bool
+	cloudWatch       cloudWatchUse
+}
+
+// cloudWatchUse is for which queues CloudWatch is asked, and paid.
+type cloudWatchUse int
+
+const (
+	forNamedOrScaled cloudWatchUse = iota
+	forNone
+	forAll
+)
+
+func (u cloudWatchUse) covers(queue source.Request) bool {
+	return u == forAll || u == forNamedOrScaled && (queue.Named || queue.Wanted)
 }
 
 // A region is known by its shape, so that a new one needs no new release.
@@ -59,7 +72,11 @@ func configure(group *settings.Group, text string) (source.Target, error) {
 	case group.Kind == settings.Broker && queue.ID != "":
 		group.Reject(settings.URL, "expected sqs://REGION, with no queue; pick queues with _DISCOVER")
 	}
-	c.cloudWatch = group.Get(settings.CloudWatch).Bool(true)
+	if setting := group.Get(settings.CloudWatch); setting.Bool(false) {
+		c.cloudWatch = forAll
+	} else if setting.IsSet() {
+		c.cloudWatch = forNone
+	}
 	c.role = group.Get(settings.RoleARN).Text("")
 	if role, err := arn.Parse(c.role); c.role != "" && (err != nil || !strings.HasPrefix(role.Resource, "role/")) {
 		group.Get(settings.RoleARN).Expect("a role such as arn:aws:iam::123456789012:role/weir")

@@ -30,6 +30,8 @@ type fakeAWS struct {
 	// batches holds the number of queries in each fetch.
 	batches  []int
 	prefixes []string
+	// accounts holds the AccountId of each query.
+	accounts []string
 }
 
 // perMinute is each metric's value in every whole minute.
@@ -133,6 +135,9 @@ func (f *fakeAWS) getMetricData(w http.ResponseWriter, body []byte) {
 		output["NextToken"], minutesAgo = cbor.String("more"), []int{1, 2}
 		f.mu.Lock()
 		f.batches = append(f.batches, len(queries))
+		for _, query := range queries {
+			f.accounts = append(f.accounts, string(field[cbor.String](query, "AccountId")))
+		}
 		f.mu.Unlock()
 	}
 	var results cbor.List

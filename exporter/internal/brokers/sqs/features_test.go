@@ -9,7 +9,9 @@ import (
 
 	"github.com/weirscale/weir/exporter/internal/testbed"
 	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/internal/lab/motolab"
 	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/stream"
 )
 
 func (f *fakeAWS) export(more ...string) *testbed.Exporter {
@@ -47,6 +49,7 @@ func TestABadCloudWatchLeavesTheCountsWorking(t *testing.T) {
 		t.Run(logged, func(t *testing.T) {
 			aws.queues = []string{"mail"}
 			exporter := aws.start(t).export()
+			exporter.Want(stream.Want{Queue: "aws/mail"})
 			exporter.AwaitLog(logged)
 			if r := exporter.AwaitBacklog("aws/mail", 7, 0); r.Arrivals.IsKnown() || r.ArrivalsPerMinute.IsKnown() || r.OldestUnixMilli.IsKnown() {
 				t.Errorf("got %+v", r)
@@ -78,6 +81,7 @@ func TestALateCloudWatchDelaysNoCount(t *testing.T) {
 		return ""
 	}}).start(t)
 	exporter := aws.export()
+	exporter.AwaitBacklog("aws/mail", 7, 0)
 	exporter.AwaitRequests("GetQueueAttributes", 3)
 	if r := exporter.AwaitBacklog("aws/mail", 7, 0); r.Arrivals.IsKnown() || exporter.Requests("GetMetricData") != 1 {
 		t.Errorf("got %+v", r)
@@ -87,9 +91,45 @@ func TestALateCloudWatchDelaysNoCount(t *testing.T) {
 func TestCloudWatchOffMakesNoCall(t *testing.T) {
 	t.Parallel()
 	exporter := (&fakeAWS{queues: []string{"mail"}}).start(t).export("WEIR_BROKER_AWS_CLOUDWATCH=off")
+	exporter.AwaitBacklog("aws/mail", 7, 0)
 	exporter.AwaitRequests("GetQueueAttributes", 3)
 	if calls := exporter.Requests("GetMetricData"); calls != 0 {
 		t.Errorf("%d calls", calls)
+	}
+}
+
+func TestCloudWatchIsPaidOnlyForQueuesThatAreNamedOrScaled(t *testing.T) {
+	t.Parallel()
+	aws := (&fakeAWS{queues: []string{"named", "scaled", "found", "found-too"}}).start(t)
+	exporter := aws.export("WEIR_QUEUE_N_URL=" + aws.queueURL("named"))
+	exporter.AwaitUp(5, 5)
+	hasRates := func(r reading.Reading) bool { return r.ArrivalsPerMinute.IsKnown() }
+	exporter.Await("aws/scaled", "rates", hasRates)
+	lab.Eventually(t, "the named queue has throughput", func() error {
+		if _, series := exporter.Sum("weir_queue_arrivals_total", `queue="n"`); series != 1 {
+			return fmt.Errorf("%d series", series)
+		}
+		return nil
+	})
+	exporter.AwaitRequests("GetQueueAttributes", 12)
+	_, found := exporter.Sum("weir_queue_arrivals_total", `queue="aws/found`)
+	aws.mu.Lock()
+	defer aws.mu.Unlock()
+	if found > 0 || !slices.Equal(aws.batches, []int{4, 4}) && !slices.Equal(aws.batches, []int{8}) {
+		t.Errorf("%d discovered queues have throughput, after batches of %v", found, aws.batches)
+	}
+}
+
+func TestPlainKeysGetAnotherAccountsMetrics(t *testing.T) {
+	aws := new(fakeAWS).start(t)
+	motolab.Setenv(t, aws.url)
+	t.Setenv("AWS_ENDPOINT_URL_STS", moto.Get(t).URL())
+	exporter := testbed.Start(t, "WEIR_QUEUE_A_URL=https://sqs.us-east-1.amazonaws.com/999999999999/mail")
+	exporter.Await("a", "rates", func(r reading.Reading) bool { return r.ArrivalsPerMinute.IsKnown() })
+	aws.mu.Lock()
+	defer aws.mu.Unlock()
+	if aws.accounts[0] != "999999999999" {
+		t.Errorf("asked about the accounts %q", aws.accounts)
 	}
 }
 
@@ -99,7 +139,7 @@ func TestDiscoveryPagesByPrefixAndCloudWatchIsBatched(t *testing.T) {
 	for i := range 140 {
 		aws.queues = append(aws.queues, "jobs-"+strconv.Itoa(i))
 	}
-	exporter := aws.start(t).export("WEIR_BROKER_AWS_DISCOVER=jobs-[0-9]*", "WEIR_BROKER_AWS_DISCOVER_LIMIT=130")
+	exporter := aws.start(t).export("WEIR_BROKER_AWS_DISCOVER=jobs-[0-9]*", "WEIR_BROKER_AWS_DISCOVER_LIMIT=130", "WEIR_BROKER_AWS_CLOUDWATCH=true")
 	exporter.AwaitUp(130, 130)
 	lab.Eventually(t, "every queue has throughput", func() error {
 		if _, series := exporter.Sum("weir_queue_arrivals_total"); series != 130 {

@@ -23,8 +23,9 @@ type region struct {
 	clients source.Redialer[*clients]
 
 	mu sync.Mutex
-	// fetchedAt is when CloudWatch was last asked.
+	// fetchedAt is when CloudWatch was last asked for all queues, and joined whether one has been added since.
 	fetchedAt time.Time
+	joined    bool
 	warned    bool
 	// fetching is closed when that request ends, and nil afterwards.
 	fetching chan struct{}
@@ -34,8 +35,10 @@ type queue struct {
 	// url is used by one Read at a time. The region's lock guards the rest.
 	url     string
 	failing bool
-	emptyAt time.Time
-	series  [metricCount]series
+	// paidFor means that CloudWatch is to be asked about it, and asked that it has been.
+	paidFor, asked bool
+	emptyAt        time.Time
+	series         [metricCount]series
 	// cloudWatchError is why CloudWatch's last answer was no good.
 	cloudWatchError string
 }
@@ -49,7 +52,7 @@ func (c connector) Open(services source.Services) source.Source {
 func (s *region) Close() { s.clients.Close() }
 
 func (s *region) Read(ctx context.Context, request source.Request) (source.Sample, error) {
-	q := s.State(request.ID)
+	q := s.note(request)
 	if fetched := s.fetchIfDue(); request.Thorough && fetched != nil {
 		<-fetched
 	}
@@ -60,12 +63,26 @@ func (s *region) Read(ctx context.Context, request source.Request) (source.Sampl
 // ReadBatch notes all the queues first, so that one request to CloudWatch covers them.
 func (s *region) ReadBatch(ctx context.Context, requests []source.Request, report source.Report) {
 	for _, request := range requests {
-		s.State(request.ID)
+		s.note(request)
 	}
 	source.Each(requests, width, stallAfter, func(request source.Request) {
 		sample, err := s.Read(ctx, request)
 		report(request.ID, sample, err)
 	})
+}
+
+// note returns a queue's state, after noting whether CloudWatch is to be asked about it.
+func (s *region) note(request source.Request) *queue {
+	q := s.State(request.ID)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paidFor := s.cloudWatch.covers(request)
+	s.joined = s.joined || paidFor && !q.paidFor
+	if !paidFor {
+		q.cloudWatchError = ""
+	}
+	q.paidFor = paidFor
+	return q
 }
 
 func (s *region) sample(q *queue, measures reading.Measures, err error) source.Sample {

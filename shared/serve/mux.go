@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -33,11 +34,13 @@ func NewRegistry(program settings.Program) *prometheus.Registry {
 // Ready says why the program is not ready, or returns nil; a nil ready is always so.
 func NewMux(metrics prometheus.Gatherer, ready func() error, log *slog.Logger) *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{
+	// With promhttp's own gzip, compressing would be half of a large scrape.
+	mux.Handle("GET /metrics", gzhttp.GzipHandler(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{
 		ErrorLog:            slog.NewLogLogger(log.Handler(), slog.LevelError),
 		ErrorHandling:       promhttp.ContinueOnError,
 		MaxRequestsInFlight: maxScrapes,
-	}))
+		DisableCompression:  true,
+	})))
 	mux.Handle("GET /healthz", probe(nil))
 	mux.Handle("GET /readyz", probe(ready))
 	return mux

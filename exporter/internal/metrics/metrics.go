@@ -125,6 +125,9 @@ func gatherQueues(queues []poll.State, now time.Time) (gathered []*dto.MetricFam
 			gathered = append(gathered, out)
 		}
 	}
+	if waits := gatherWaits(queues, labels); len(waits.Metric) > 0 {
+		gathered = append(gathered, waits)
+	}
 	return gathered
 }
 

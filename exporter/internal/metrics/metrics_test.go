@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,7 +48,11 @@ func scrape(t testing.TB, from http.Handler, encoding string) string {
 }
 
 func state(queue string, system reading.System, measures reading.Measures) poll.State {
-	return poll.State{Reading: reading.Reading{Queue: queue, System: system, Measures: measures}, LastSuccess: time.Now()}
+	s := poll.State{Reading: reading.Reading{Queue: queue, System: system, Measures: measures}, LastSuccess: time.Now()}
+	if n := measures.Completions.Or(0); n > 0 {
+		s.Waits = poll.Waits{Count: n, Seconds: 7.125 * float64(n), AtMost: [...]int64{n / 4, n / 3, n / 2, n - 3, n - 2, n - 1, n}}
+	}
+	return s
 }
 
 func everything(n int64) reading.Measures {
@@ -89,6 +94,18 @@ func TestPromtoolAcceptsTheGoldenFile(t *testing.T) {
 	lab.Require(t, err)
 	if output, err := promlab.Promtool(t, string(text), "check", "metrics"); err != nil {
 		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestManyQueuesGetOneBucketEach(t *testing.T) {
+	var m memory
+	for i := range detailedQueues + 1 {
+		m.states = append(m.states, state(strconv.Itoa(i), reading.NATS, everything(1)))
+	}
+	text := scrape(t, handler(m), "")
+	if series := strings.Count(text, "\nweir_queue_wait_seconds"); series != 4*len(m.states) ||
+		!strings.Contains(text, `weir_queue_wait_seconds_bucket{queue="7",system="nats",le="30"} 64`) {
+		t.Errorf("%d series for %d queues", series, len(m.states))
 	}
 }
 

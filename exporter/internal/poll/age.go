@@ -29,6 +29,9 @@ type fifo struct {
 	awaited checkpoint
 	// gap is how long the queue has gone unseen before the coming reading, if that was long.
 	gap time.Duration
+	// counting means that the arrivals have been counted without a break up to the last reading.
+	counting bool
+	waits    Waits
 }
 
 // checkpoint says that the messages after the checkpoint before, up to number last, were first seen at a time.
@@ -37,12 +40,14 @@ type checkpoint struct {
 	unixMilli int64
 	// gap is by how much earlier they may have come, where that is more than a poll.
 	gap time.Duration
+	// timed is false for messages that may have come at any time before.
+	timed bool
 }
 
 // missed says that no reading could be made for a while.
 func (f *fifo) missed(span time.Duration) {
 	if span > shortestGap {
-		f.gap = span
+		f.gap, f.counting = span, false
 	}
 }
 
@@ -50,6 +55,9 @@ func (f *fifo) missed(span time.Duration) {
 func (f *fifo) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 	// The counter can lag behind the backlog, which then shows the arrivals first.
 	f.joined = max(f.joined, arrivals+f.uncounted, f.left+ready)
+	if f.counting {
+		f.timeDepartures(f.joined-ready, now)
+	}
 	f.left = f.joined - ready
 	gap := f.gap
 	if f.gap = 0; gap > 0 {
@@ -62,7 +70,7 @@ func (f *fifo) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 	}
 	f.checkpoints = slices.DeleteFunc(f.checkpoints, func(m checkpoint) bool { return m.last <= f.left })
 	if n := len(f.checkpoints); n == 0 || f.checkpoints[n-1].last < f.joined {
-		f.checkpoints = append(f.checkpoints, checkpoint{f.joined, now.UnixMilli(), gap})
+		f.checkpoints = append(f.checkpoints, checkpoint{f.joined, now.UnixMilli(), gap, f.counting})
 	}
 	if len(f.checkpoints) > maxCheckpoints {
 		f.thin()
@@ -73,6 +81,20 @@ func (f *fifo) head(arrivals, ready int64, now time.Time) reading.Value[int64] {
 		return reading.Value[int64]{}
 	}
 	return reading.Known(first.unixMilli)
+}
+
+// timeDepartures adds the waits of the messages that have left since the last reading, up to number last.
+func (f *fifo) timeDepartures(last int64, now time.Time) {
+	timed := f.left
+	for _, m := range f.checkpoints {
+		if upTo := min(m.last, last); upTo > timed {
+			if m.timed {
+				f.waits.add(upTo-timed, now.Sub(time.UnixMilli(m.unixMilli)).Seconds())
+			}
+			timed = upTo
+		}
+	}
+	f.waits.add(last-timed, 0) // These came and went between two readings.
 }
 
 // realign gives up on arrivals that the counter is too late with. Otherwise it

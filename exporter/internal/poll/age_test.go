@@ -1,9 +1,13 @@
 package poll
 
 import (
+	"math"
+	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/weirscale/weir/shared/reading"
 )
 
 func TestAnAgeDoesNotStartAgainAfterAGap(t *testing.T) {
@@ -42,5 +46,49 @@ func TestAnAgeDoesNotStartAgainAfterAGap(t *testing.T) {
 				t.Errorf("after %s, a backlog that stays never gets an age", name)
 			}
 		})
+	}
+}
+
+func TestWaitsAgreeWithTheMessagesOwn(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var h history
+		var want Waits
+		// The first three were there before the exporter, after a million that it never saw.
+		waiting, arrived := []int64{-1, -1, -1}, int64(1_000_003)
+		for second := range int64(2000) {
+			if second > 0 {
+				for range random.IntN(10) {
+					waiting, arrived = append(waiting, second), arrived+1
+				}
+				// The workers come and go.
+				for range min(random.IntN(1+20*int(second/40%2)), len(waiting)) {
+					if waiting[0] >= 0 {
+						want.add(1, float64(second-waiting[0]))
+					}
+					waiting = waiting[1:]
+				}
+			}
+			h.add(reading.Measures{Ready: reading.Known(int64(len(waiting))), Arrivals: reading.Known(arrived)}, time.Unix(second, 0))
+		}
+		got := h.fifo.waits
+		if got.Count != want.Count || math.Abs(got.Seconds/want.Seconds-1) > 0.03 || math.Abs(float64(got.AtMost[3]-want.AtMost[3])) > 0.03*float64(want.Count) {
+			t.Errorf("seed %d: got %+v, want %+v", seed, got, want)
+		}
+	}
+}
+
+func TestWaitsThatCannotBeKnownAreLeftOut(t *testing.T) {
+	var h history
+	known, unknown := reading.Known[int64], reading.Value[int64]{}
+	for second, m := range []reading.Measures{
+		{Ready: known(5), Arrivals: unknown}, {Ready: known(0), Arrivals: unknown}, {Ready: known(0), Arrivals: known(900)},
+		{Ready: unknown, Arrivals: known(910)}, {Ready: known(0), Arrivals: known(920)},
+		{Ready: known(0), Arrivals: known(990), Approximate: true},
+	} {
+		h.add(m, time.Unix(int64(second), 0))
+	}
+	if h.fifo.waits.Count != 0 {
+		t.Errorf("got %+v", h.fifo.waits)
 	}
 }

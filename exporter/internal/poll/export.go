@@ -87,6 +87,7 @@ func (e *export) record(sample source.Sample, problem reading.Problem, began tim
 	}
 	e.At, e.LastSuccess, e.heldUntil = began, began, began
 	e.Measures, e.Problem, e.Note = e.history.add(sample.Measures, began), reading.Problem{}, sample.Note
+	e.Waits = e.history.fifo.waits
 	e.Workers, e.Heartbeats, e.Roster = nil, sample.Heartbeats, 0
 	if sample.HearsWorkers {
 		e.Roster = b.id

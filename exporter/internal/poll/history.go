@@ -18,10 +18,13 @@ func (h *history) add(measures reading.Measures, now time.Time) reading.Measures
 	measures.Redeliveries = h.redeliveries.add(measures.Redeliveries)
 	// Approximate counters are minutes behind their backlog.
 	if measures.Approximate || !measures.Ready.IsKnown() {
+		h.fifo.counting = false
 		return measures
 	}
 	// The fifo is updated even while the counter is unknown, as it is for a new queue.
+	h.fifo.counting = h.fifo.counting && measures.Arrivals.IsKnown()
 	seen := h.fifo.head(h.arrivals.total, measures.Ready.Or(0), now)
+	h.fifo.counting = measures.Arrivals.IsKnown()
 	if !measures.OldestUnixMilli.IsKnown() && measures.Arrivals.IsKnown() {
 		measures.OldestUnixMilli = seen
 	}
@@ -31,7 +34,7 @@ func (h *history) add(measures reading.Measures, now time.Time) reading.Measures
 // moved says that the next sample is of another queue, whose counters start elsewhere.
 func (h *history) moved() {
 	h.arrivals.rebase, h.completions.rebase, h.redeliveries.rebase = true, true, true
-	h.fifo.checkpoints = nil
+	h.fifo.checkpoints, h.fifo.counting = nil, false
 }
 
 // counter makes a broker's counter monotonic. A fall may be a restart or a purge,

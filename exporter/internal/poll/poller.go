@@ -187,6 +187,7 @@ type State struct {
 	reading.Reading
 	// LastSuccess is zero if the queue has never been read.
 	LastSuccess time.Time
+	Waits       Waits
 }
 
 // States returns every exported queue, by name.

@@ -108,7 +108,7 @@ func choose(names []string, candidates []int, asked, what, flag string) (int, er
 		return 0, fmt.Errorf("%s: no column is named %.60q; the header has %.60q", flag, asked, shown)
 	}
 	if len(candidates) != 1 {
-		return 0, fmt.Errorf("cannot tell which of the columns %.60q holds %s: name it with %s", shown, what, flag)
+		return 0, fmt.Errorf("the row above the first time is the header, and none of %.60q, or more than one, looks like %s: name it with %s", shown, what, flag)
 	}
 	return candidates[0], nil
 }

@@ -78,7 +78,7 @@ func (p *parser) padded(cells []string) []string {
 
 func (p *parser) add(cells []string) (err error) {
 	if len(cells) > len(p.names) {
-		return fmt.Errorf("%d columns, where the table has %d; a number with a comma in it needs quotes", len(cells), len(p.names))
+		return fmt.Errorf("%d columns, where the header has %d; a number with a comma in it needs quotes", len(cells), len(p.names))
 	}
 	if strings.Contains(strings.Join(cells, ""), "\n") {
 		return errors.New("a quote is not closed on its line")

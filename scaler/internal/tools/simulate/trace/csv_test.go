@@ -104,7 +104,7 @@ func TestReadNamesTheLineAndTheCause(t *testing.T) {
 		"second,messages\n0,1\n60,-4\n":                                  `line 3: count "-4" is negative`,
 		"second,messages\n0,NaN\n":                                       `line 2: count "NaN" is not a number`,
 		"second,messages\n0,1\n60\n":                                     `line 3: count "" is not a number`,
-		"second,messages\n0,1\n60,1,500\n":                               "line 3: 3 columns, where the table has 2",
+		"second,messages\n0,1\n60,1,500\n":                               "line 3: 3 columns, where the header has 2",
 		"second,messages\n#REF!,1\n60,1\n":                               `line 2: time "#REF!"`,
 		"second,messages\nnoon,1\n60,1\n":                                `line 2: time "noon"`,
 		"second;messages\n0;1.500\n":                                     `line 2: count "1.500" could be thousands or a fraction`,

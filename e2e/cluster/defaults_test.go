@@ -64,12 +64,14 @@ func TestSafeDefaults(t *testing.T) {
 	})
 	t.Run("uninstalling wakes the rest", func(t *testing.T) {
 		s.must(t, "helm", "", "uninstall", "weir")
+		if log := s.must(t, "kubectl", "", "logs", "job/weir-uninstall"); !strings.Contains(log, "being uninstalled") {
+			t.Errorf("the hook says:\n%s", log)
+		}
 		lab.Require(t, errors.Join(size("kept", "1")(), size("api", "1")(), s.shows(t.Context(), "idler/api", "{.metadata.finalizers}", "")()))
 		lab.Eventually(t, "the Service to answer", api.says("/", "hello"))
 		if events := s.must(t, "kubectl", "", "get", "events", "--field-selector=reason=Restored"); strings.Count(events, "being uninstalled") != 2 {
 			t.Errorf("the events are:\n%s", events)
 		}
-		lab.Eventually(t, "the hook to go", s.shows(t.Context(), "jobs", "{.items[*].metadata.name}", ""))
 	})
 }
 

@@ -14,10 +14,11 @@ metadata:
     {{- include "weir.labels" (list . dict) | nindent 4 }}
   annotations:
     helm.sh/hook: pre-delete
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    helm.sh/hook-delete-policy: before-hook-creation
 spec:
   # The command gives up after 2 minutes with status 0. This is for a pod that cannot start.
   activeDeadlineSeconds: 240
+  # Its log says what could not be woken, so it outlives the release for a while.
   ttlSecondsAfterFinished: 600
   template:
     metadata:

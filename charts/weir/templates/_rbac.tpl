@@ -151,3 +151,16 @@ subjects:
     name: {{ include "weir.serviceAccountName" .root | quote }}
     namespace: {{ quote .root.Release.Namespace }}
 {{- end }}
+
+{{/* The service account's token, for the containers that mount it. */}}
+{{- define "weir.tokenVolume" -}}
+- name: kubernetes-token
+  projected:
+    sources:
+      - serviceAccountToken: {path: token, expirationSeconds: 3600}
+      - configMap:
+          name: kube-root-ca.crt
+          items: [{key: ca.crt, path: ca.crt}]
+      - downwardAPI:
+          items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+{{- end }}

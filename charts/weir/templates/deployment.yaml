@@ -83,15 +83,7 @@ spec:
       {{- if or $scaler.enabled $settings.files .Values.webConfig.secretName .Values.extraVolumes }}
       volumes:
         {{- if $scaler.enabled }}
-        - name: kubernetes-token
-          projected:
-            sources:
-              - serviceAccountToken: {path: token, expirationSeconds: 3600}
-              - configMap:
-                  name: kube-root-ca.crt
-                  items: [{key: ca.crt, path: ca.crt}]
-              - downwardAPI:
-                  items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        {{- include "weir.tokenVolume" . | nindent 8 }}
         {{- end }}
         {{- with $settings.files }}
         - name: settings

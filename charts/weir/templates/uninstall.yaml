@@ -29,7 +29,9 @@ spec:
     spec:
       restartPolicy: Never
       serviceAccountName: {{ include "weir.serviceAccountName" . | quote }}
-      automountServiceAccountToken: true
+      automountServiceAccountToken: false
+      volumes:
+        {{- include "weir.tokenVolume" . | nindent 8 }}
       enableServiceLinks: false
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
@@ -50,6 +52,7 @@ spec:
             {{- range $name, $value := include "weir.scope" . | fromJson }}
             {{- include "weir.variable" (list $name $value) | nindent 12 }}
             {{- end }}
+          volumeMounts: [{name: kubernetes-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}]
           resources:
             {{- toYaml .Values.scaler.resources | nindent 12 }}
           securityContext:

@@ -63,10 +63,12 @@ func Uninstall(ctx context.Context, cfg config.Config, helmHook bool) error {
 
 	// Holding the Lease proves that the leader has stopped, and keeps a standby from taking over.
 	elector := leader.NewElector(cluster, self, cfg.Pod, cfg.Log)
-	campaign, release := context.WithCancel(ctx)
+	// A standby may get its SIGTERM only after all this is done, and would put everything back to sleep.
+	elector.KeepsLease = true
+	campaign, stop := context.WithCancel(ctx)
 	var campaigning sync.WaitGroup
 	defer campaigning.Wait()
-	defer release()
+	defer stop()
 	campaigning.Go(func() { _ = elector.Run(campaign) })
 	if err := wait.PollUntilContextTimeout(ctx, stopPoll, stopTimeout, true, func(context.Context) (bool, error) {
 		_, leading := elector.Term()

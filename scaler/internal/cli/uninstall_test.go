@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/weirscale/weir/internal/lab"
@@ -52,6 +53,10 @@ func TestUninstallStopsTheScalerAndThenWakesWhatItPutToSleep(t *testing.T) {
 	lab.Require(t, <-done)
 	for name, want := range map[string]int32{"orders": 1, "mail": 1, "api": 4, "off": 0, "foreign": 0} {
 		lab.Require(t, r.HasReplicas(name, want)())
+	}
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "weir"}}
+	if lab.Require(t, r.Refresh(lease)); *lease.Spec.HolderIdentity == "" {
+		t.Error("the Lease is free for a standby that has yet to stop")
 	}
 	r.AwaitEvent("orders", "Restored", "uninstalled")
 	r.AwaitEvent("staging", "Restored", "at 4")

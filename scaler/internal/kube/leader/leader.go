@@ -33,6 +33,9 @@ const (
 
 // Elector campaigns for a Lease. A scaler that loses it goes back to standby.
 type Elector struct {
+	// KeepsLease, if set before Run, leaves the Lease to expire instead of releasing it.
+	KeepsLease bool
+
 	cluster  *kube.Cluster
 	lease    types.NamespacedName
 	identity string
@@ -118,7 +121,7 @@ func (e *Elector) campaign(ctx context.Context, released <-chan struct{}) error 
 			LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
 		}},
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
-		ReleaseOnCancel: true,
+		ReleaseOnCancel: !e.KeepsLease,
 		Callbacks:       leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 	})
 	if err != nil {

@@ -24,14 +24,14 @@ func (t *trigger) redisList() {
 		clear(t.auth.parameters)
 		t.note("%s: left out, since the queue of %s beside it counts this key already", field, key.framework.name)
 	case key.framework == nil:
-		t.note("%s: read as a plain key, by its size as in KEDA; if it is Celery's, or Sidekiq's under a namespace, name the framework in the URL (docs/redis.md)", field)
+		t.note("%s: read as a plain key, by its size as in KEDA, unless a framework's keys stand beside it; if it is Sidekiq's under a namespace, say so in the URL (docs/redis.md)", field)
 		t.redisQueue(url.Values{}, "queue", name, "")
 	default:
 		query := url.Values{"framework": {key.framework.name}}
 		if key.prefix != key.framework.defaultPrefix {
 			query.Set("prefix", key.prefix)
 		}
-		t.note("%s: this looks like a key of %s, so the URL has framework=%[2]s, which also counts %s; if it is a plain list, name the whole key and no framework",
+		t.note("%s: this looks like a key of %s, so the URL has framework=%[2]s, which also counts %s; if it is a plain list, name the whole key, with framework=list",
 			field, key.framework.name, key.framework.adds)
 		t.redisQueue(query, "queue", key.queue, key.framework.busyBy)
 	}

@@ -34,6 +34,7 @@ var frameworks = []*framework{
 		alsoReads: []string{"PREFIX:QUEUE:paused", "PREFIX:QUEUE:active", "PREFIX:QUEUE:delayed"},
 		adds:      "active, prioritized and due jobs (write framework=bull for the older Bull)",
 	},
+	{name: "dramatiq", defaultPrefix: "dramatiq", key: regexp.MustCompile(`^(dramatiq):([^.:]+)(?:\.DQ)?(?:\.msgs)?$`), adds: "running and delayed messages"},
 	// With a prefix, such a key may as well be Resque's or anybody's.
 	{name: "sidekiq", key: regexp.MustCompile(`^()queue:(.+)$`), alsoReads: []string{"schedule", "retry"}, adds: "running and due jobs", busyBy: "Sidekiq's keys"},
 	celery,

@@ -30,6 +30,7 @@ func TestRedisAndBeanstalkd(t *testing.T) {
 		{on(list("{shop}:mail:active"), list("{shop}:mail:wait")), "?framework=bullmq&prefix=%7Bshop%7D&queue=mail\n", "counts this key already"},
 		{on(list("rq:queue:high"), list("rq:wip:high")), "?framework=rq&queue=high\n", "counts this key already"},
 		{on(list("shop_database_queues:mail:delayed"), list("shop_database_queues:mail")), "?framework=laravel&prefix=shop_database_&queue=mail\n", "a key of laravel"},
+		{on(list("dramatiq:mail"), list("dramatiq:mail.msgs"), list("dramatiq:mail.DQ")), "?framework=dramatiq&queue=mail\n", "a key of dramatiq"},
 		{on(list("celery"), list("unacked")), "?framework=celery&queue=celery\n", "counts this key already"},
 		{on(list("unacked_index"), list("mail")), "?framework=celery&queue=mail\n", "Celery's heartbeats"},
 		{on(list("mail"), list("mail\x06\x163")), "?framework=celery&queue=mail\n", "ETA"},

@@ -24,6 +24,7 @@ const (
 type Client struct {
 	source     Source
 	meter      *Meter
+	log        *slog.Logger
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -31,8 +32,10 @@ type Client struct {
 // Open returns a Client that lasts until Close. A Pusher calls wake.
 func Open(ctx context.Context, connector Connector, meter *Meter, log *slog.Logger, wake func(id string)) *Client {
 	ctx, stop := context.WithCancel(ctx)
-	c := &Client{meter: meter, stop: stop}
-	c.source = connector.Open(Services{meter, log, func(task func(context.Context)) { c.background.Go(func() { task(ctx) }) }})
+	c := &Client{meter: meter, log: log, stop: stop}
+	c.source = connector.Open(Services{meter, log, func(task func(context.Context)) {
+		c.background.Go(func() { c.survives(func() { task(ctx) }) })
+	}})
 	if pusher, ok := c.source.(Pusher); ok {
 		pusher.PushTo(wake)
 	}
@@ -43,6 +46,22 @@ func Open(ctx context.Context, connector Connector, meter *Meter, log *slog.Logg
 func (c *Client) Read(ctx context.Context, requests []Request, report Report) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout+c.meter.timeFor(requestsPerRead*len(requests)))
 	defer cancel()
+	var reported sync.Map
+	noting := func(id string, sample Sample, err error) {
+		reported.Store(id, true)
+		report(id, sample, err)
+	}
+	if c.survives(func() { c.read(ctx, requests, noting) }) {
+		return
+	}
+	for _, request := range requests {
+		if _, done := reported.Load(request.ID); !done {
+			report(request.ID, Sample{}, errBug)
+		}
+	}
+}
+
+func (c *Client) read(ctx context.Context, requests []Request, report Report) {
 	if batcher, ok := c.source.(Batcher); ok && len(requests) > 1 {
 		batcher.ReadBatch(ctx, requests, report)
 		return
@@ -54,9 +73,12 @@ func (c *Client) Read(ctx context.Context, requests []Request, report Report) {
 }
 
 // Discover fails for a source that is no Discoverer.
-func (c *Client) Discover(ctx context.Context, pattern Pattern, found func(name string, queue Queue)) error {
+func (c *Client) Discover(ctx context.Context, pattern Pattern, found func(name string, queue Queue)) (err error) {
 	if discoverer, ok := c.source.(Discoverer); ok {
-		return discoverer.Discover(ctx, pattern, found)
+		if !c.survives(func() { err = discoverer.Discover(ctx, pattern, found) }) {
+			return errBug
+		}
+		return err
 	}
 	return Fail(reading.ReasonUnsupported, "name each queue, and unset _DISCOVER", "this broker cannot list its queues")
 }

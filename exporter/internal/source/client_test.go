@@ -1,8 +1,12 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"log/slog"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -41,5 +45,42 @@ func TestEveryReadHasADeadlineThatLeavesTimeForTheBudget(t *testing.T) {
 				t.Errorf("at %v a second, %d were sent and %d timed out, in %s", perSecond, sent.Load(), timedOut.Load(), took)
 			}
 		})
+	}
+}
+
+// buggy is a broker one of whose queues sets off a panic.
+type buggy struct{ hung }
+
+func (buggy) Open(services Services) Source {
+	services.Go(func(context.Context) { panic("in the background") })
+	return buggy{}
+}
+
+func (buggy) Read(_ context.Context, queue Request) (Sample, error) {
+	if queue.ID == "7" {
+		panic("in a read")
+	}
+	return Sample{}, nil
+}
+
+func (buggy) Discover(context.Context, Pattern, func(string, Queue)) error { panic("in a search") }
+
+func TestAPanicFailsOnlyItsQueue(t *testing.T) {
+	var log bytes.Buffer
+	client := Open(t.Context(), buggy{}, NewMeter(1000, func(string) {}), slog.New(slog.NewTextHandler(&log, nil)), nil)
+	requests := make([]Request, 20)
+	for i := range requests {
+		requests[i].ID = strconv.Itoa(i)
+	}
+	var reports atomic.Int32
+	client.Read(t.Context(), requests, func(id string, _ Sample, err error) {
+		if reports.Add(1); errors.Is(err, errBug) != (id == "7") {
+			t.Errorf("queue %s: %v", id, err)
+		}
+	})
+	err := client.Discover(t.Context(), Pattern{}, nil)
+	client.Close()
+	if reports.Load() != 20 || !errors.Is(err, errBug) || strings.Count(log.String(), "panic=") != 3 || !strings.Contains(log.String(), "buggy.Read") {
+		t.Errorf("%d reports, a search that gave %v, and the log:\n%s", reports.Load(), err, &log)
 	}
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -42,14 +43,14 @@ func (m *Meter) timeFor(requests int) time.Duration {
 
 // Each calls do for every item, width at a time, and waits for them all. Whenever
 // no call has started for as long as stallAfter, it takes those under way to be
-// stuck and starts width more.
+// stuck and starts width more. A call's panic becomes the caller's, once the others have ended.
 func Each[T any](items []T, width int, stallAfter time.Duration, do func(T)) {
 	if len(items) == 1 {
 		do(items[0])
 		return
 	}
 	var calls sync.WaitGroup
-	defer calls.Wait()
+	var first atomic.Pointer[bug]
 	// A call that ends makes room for the next. There is always room to say so.
 	ended := make(chan struct{}, len(items))
 	room := width
@@ -64,9 +65,13 @@ func Each[T any](items []T, width int, stallAfter time.Duration, do func(T)) {
 		}
 		room--
 		calls.Go(func() {
-			do(item)
+			first.CompareAndSwap(nil, catch(func() { do(item) }))
 			ended <- struct{}{}
 		})
+	}
+	calls.Wait()
+	if caught := first.Load(); caught != nil {
+		panic(caught)
 	}
 }
 

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"encoding/json"
 	"errors"
 	"testing"
 
@@ -16,7 +17,9 @@ func FuzzPayload(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		decode[celeryMessage](text).eta()
+		if eta := decode[celeryMessage](text).eta(); !eta.IsZero() && !json.Valid([]byte(text)) {
+			t.Errorf("what is no JSON has the ETA %v", eta)
+		}
 		parseClients(text, "0")
 		nextID(text)
 		if _, _, key := parseHeld(text); len(route([]celeryBinding{parseBinding(text, "\x06\x16")}, key)) != 1 {

@@ -1,6 +1,8 @@
 package redis_test
 
 import (
+	"encoding/base64"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -8,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/weirscale/weir/exporter/internal/testbed"
+	"github.com/weirscale/weir/internal/lab"
 	"github.com/weirscale/weir/internal/lab/redislab"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -182,4 +185,24 @@ func TestWithoutTheRightToMeasureNoJobIsRead(t *testing.T) {
 	}
 	server.Do(t, "HSET", "unacked", "a", "[]")
 	awaitNote(exporter, "'hstrlen'")
+}
+
+func TestEveryQueueHearsThousandsOfWorkers(t *testing.T) {
+	t.Parallel()
+	const queues, workers = 200, 4000
+	server := redislab.New(t, redislab.Valkey)
+	exporter := testbed.Start(t, "WEIR_BROKER_B_URL="+server.URL()+"?framework=celery")
+	for i := range queues {
+		exporter.Latest(fmt.Sprint("b/q", i))
+	}
+	lab.Eventually(t, "a listener", server.Says("worker.heartbeat", "PUBSUB", "CHANNELS"))
+	publish := []string{"EVAL", "for _, event in ipairs(ARGV) do redis.call('PUBLISH', '/0.celeryev/worker.heartbeat', event) end", "0"}
+	for i := range workers {
+		beat := fmt.Appendf(nil, `{"hostname":"celery@orders-worker-5d8f7c9b64-%d","active":1,"freq":60}`, i)
+		publish = append(publish, `{"body":"`+base64.StdEncoding.EncodeToString(beat)+`"}`)
+	}
+	server.Do(t, publish...)
+	for i := range queues {
+		exporter.Await(fmt.Sprint("b/q", i), "every heartbeat", func(r reading.Reading) bool { return len(r.Heartbeats) == workers })
+	}
 }

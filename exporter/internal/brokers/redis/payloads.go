@@ -26,6 +26,8 @@ const (
 	// for the same queue's, and by the second for those of all queues of the connection.
 	pausePerPayload       = 5 * time.Millisecond
 	sharedPausePerPayload = 250 * time.Microsecond
+	// mostSharedWait is how many times its own pause a look may wait for the others.
+	mostSharedWait = 200
 	// pausePerMeasured is added for each element that the server went through.
 	pausePerMeasured = 10 * time.Microsecond
 	// failedLookPause follows a look that could not be made.
@@ -245,15 +247,17 @@ func (l *look) fetchMeasured(ctx context.Context, payloads command) ([]reply, er
 
 // pause is how long the next look must wait after this one, which ended with err.
 func (l *look) pause(err error) time.Duration {
-	cost, measuring := time.Duration(max(l.read, l.bytes>>10)), time.Duration(l.measured)*pausePerMeasured
+	cost := max(l.read, l.bytes>>10)
+	own, measuring := time.Duration(cost)*pausePerPayload, time.Duration(l.measured)*pausePerMeasured
 	if err != nil {
-		return max(failedLookPause, cost*pausePerPayload)
+		return max(failedLookPause, own)
 	}
 	l.looks.mu.Lock()
 	defer l.looks.mu.Unlock()
-	owed := max(time.Until(l.looks.paidAt), 0) + cost*sharedPausePerPayload + measuring
+	owed := max(time.Until(l.looks.paidAt), 0) + time.Duration(cost)*sharedPausePerPayload + measuring
 	l.looks.paidAt = time.Now().Add(owed)
-	return min(max(cost*pausePerPayload, owed), cost*time.Second+100*measuring)
+	// A cheap look does not wait for all that the costly ones owe.
+	return min(max(own, owed), mostSharedWait*(own+measuring))
 }
 
 // lost words what a look that failed has cost.

@@ -49,6 +49,7 @@ func TestABadCloudWatchLeavesTheCountsWorking(t *testing.T) {
 		t.Run(logged, func(t *testing.T) {
 			aws.queues = []string{"mail"}
 			exporter := aws.start(t).export()
+			exporter.AwaitUp(1, 1)
 			exporter.Want(stream.Want{Queue: "aws/mail"})
 			exporter.AwaitLog(logged)
 			if r := exporter.AwaitBacklog("aws/mail", 7, 0); r.Arrivals.IsKnown() || r.ArrivalsPerMinute.IsKnown() || r.OldestUnixMilli.IsKnown() {
@@ -81,6 +82,7 @@ func TestALateCloudWatchDelaysNoCount(t *testing.T) {
 		return ""
 	}}).start(t)
 	exporter := aws.export()
+	exporter.AwaitUp(1, 1)
 	exporter.AwaitBacklog("aws/mail", 7, 0)
 	exporter.AwaitRequests("GetQueueAttributes", 3)
 	if r := exporter.AwaitBacklog("aws/mail", 7, 0); r.Arrivals.IsKnown() || exporter.Requests("GetMetricData") != 1 {
@@ -91,6 +93,7 @@ func TestALateCloudWatchDelaysNoCount(t *testing.T) {
 func TestCloudWatchOffMakesNoCall(t *testing.T) {
 	t.Parallel()
 	exporter := (&fakeAWS{queues: []string{"mail"}}).start(t).export("WEIR_BROKER_AWS_CLOUDWATCH=off")
+	exporter.AwaitUp(1, 1)
 	exporter.AwaitBacklog("aws/mail", 7, 0)
 	exporter.AwaitRequests("GetQueueAttributes", 3)
 	if calls := exporter.Requests("GetMetricData"); calls != 0 {

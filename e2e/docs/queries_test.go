@@ -22,7 +22,7 @@ const busyService = `
 
 func TestTheExampleQueriesAreRightAtAScrapeAMinute(t *testing.T) {
 	t.Parallel()
-	tests := "tests:\n  - interval: 1m\n    input_series:" + busyService + "\n    promql_expr_test:\n"
+	tests := []byte("tests:\n  - interval: 1m\n    input_series:" + busyService + "\n    promql_expr_test:\n")
 	for _, page := range []string{"idler", "wake-on-request", "prometheus", "queueautoscaler"} {
 		text, err := os.ReadFile(filepath.Join(root, "docs", page+".md"))
 		lab.Require(t, err)
@@ -33,12 +33,12 @@ func TestTheExampleQueriesAreRightAtAScrapeAMinute(t *testing.T) {
 		for _, match := range found {
 			// After the last scrape the answer must be no data, and never zero.
 			for at, want := range map[string]string{"8m": "[{value: 50}]", "8m59s": "[{value: 50}]", "20m": "[]"} {
-				tests += fmt.Sprintf("      - {expr: %q, eval_time: %s, exp_samples: %s}\n", "round("+match[1]+match[2]+")", at, want)
+				tests = fmt.Appendf(tests, "      - {expr: %q, eval_time: %s, exp_samples: %s}\n", "round("+match[1]+match[2]+")", at, want)
 			}
 		}
 	}
 	file := filepath.Join(t.TempDir(), "tests.yaml")
-	lab.Require(t, os.WriteFile(file, []byte(tests), 0o600))
+	lab.Require(t, os.WriteFile(file, tests, 0o600))
 	if output, err := promlab.Promtool(t, "", "test", "rules", file); err != nil {
 		t.Error(output)
 	}

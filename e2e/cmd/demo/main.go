@@ -138,7 +138,8 @@ Weir is told neither.
 
   Status page  %s/
   Metrics      %s/metrics
-  Cluster      kubectl --kubeconfig %s get qas
+  State        bin/weir-scaler status --address %[5]s
+  Cluster      kubectl --kubeconfig %[7]s get deployments
 
 `, targetWait, maxReplicas, idleAfter, jobTime, workerStart, d.pair.Scaler.URL(), d.pair.Exporter.URL(), d.cluster.Kubeconfig)
 }

@@ -45,11 +45,11 @@ func (c Chart) SVG() string {
 	for i, value := range []float64{top, top / 2, 0} {
 		fmt.Fprintf(&out, `<text x="-8" y="%d%%" dy="4" text-anchor="end">%s</text>`, 50*i, Compact(value))
 	}
-	grid := "M0 0H1000M0 50H1000M0 100H1000"
+	grid := []byte("M0 0H1000M0 50H1000M0 100H1000")
 	for _, t := range c.ticks() {
 		share := (t.at - c.From) / (c.To - c.From)
 		fmt.Fprintf(&out, `<text class="tick" x="%.2f%%" y="100%%" dy="17" text-anchor="middle">%s</text>`, 100*share, t.label)
-		grid += fmt.Sprintf("M%.1f 0V100", boxWidth*share)
+		grid = fmt.Appendf(grid, "M%.1f 0V100", boxWidth*share)
 	}
 	fmt.Fprintf(&out, `<svg viewBox="0 0 %d %d" preserveAspectRatio="none" overflow="visible" fill="none">`, boxWidth, boxHeight)
 	fmt.Fprintf(&out, `<path class="gap" fill="#777" opacity=".14" d="%s"/>`, c.shape(Line{Values: unknownSteps(c.Lines[0].Values)}, 1).Area)

@@ -12,7 +12,7 @@ let shownTime = Infinity;
  * @returns {Element | null}
  */
 function drawingOf(event) {
-  return event.target instanceof Element ? event.target.closest(".drawing") : null;
+  return /** @type {Element} */ (event.target).closest(".drawing");
 }
 
 /**

@@ -138,8 +138,8 @@ Weir is told neither.
 
   Status page  %s/
   Metrics      %s/metrics
-  State        bin/weir-scaler status --address %[5]s
-  Cluster      kubectl --kubeconfig %[7]s get deployments
+  State        bin/weir-scaler status --address %[6]s
+  Cluster      kubectl --kubeconfig %[8]s get deployments
 
 `, targetWait, maxReplicas, idleAfter, jobTime, workerStart, d.pair.Scaler.URL(), d.pair.Exporter.URL(), d.cluster.Kubeconfig)
 }

@@ -115,6 +115,9 @@ func (d *deleter) written(in observation, deleted bool, victims []busy.Pod, roll
 		d.skipped = skippedInRollout
 	}
 	d.unwritten, d.uncounted = nil, false
+	if deleted {
+		d.Chosen(victims)
+	}
 }
 
 // abandon is for a scale-down that is no longer wanted. If its pods were deleted, they count against maxDisruption all the same.
@@ -142,9 +145,9 @@ func (d *deleter) follow(term context.Context, client typedcorev1.PodsGetter, in
 	var recheck time.Duration
 	if in.pods.current {
 		recheck = d.Observe(*in.target, in.pods.all, work, in.now)
-		d.StopReplacements(term, client, in.target.Namespace, in.pods.all, in.now)
+		d.StopReplacements(term, client, *in.target, in.pods.all, in.now)
 	} else {
-		d.Forget(in.now)
+		d.Unwatched(in.pods.err, in.now)
 	}
 	d.ObserveWork(*in.target, work, in.now)
 	return recheck

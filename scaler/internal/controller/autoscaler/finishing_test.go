@@ -207,6 +207,33 @@ func TestAReplacementThatMayStartIsStoppedAtOnce(t *testing.T) {
 	})
 }
 
+func TestReplacementsAreDeletedOnSightButNoMoreThanThereWereVictims(t *testing.T) {
+	r, _, _ := running(t, 2)
+	r.Backlog("orders", 1)
+	r.AwaitReplicas("orders", 1)
+	hasGraces := func() error {
+		if got := gracesOf(r); !slices.Equal(got, []int64{1, 600}) {
+			return fmt.Errorf("the periods are %v", got)
+		}
+		return nil
+	}
+	r.Pod("orders", "orders-replacement")
+	lab.Eventually(t, "the replacement to go", hasGraces)
+	r.Pod("orders", "orders-another")
+	lab.Consistently(t, rig.Quiet, "the next to stay", hasGraces)
+}
+
+func TestThePodOfAScaleUpIsNoReplacement(t *testing.T) {
+	r, _, _ := running(t, 2)
+	r.Backlog("orders", 1)
+	r.AwaitReplicas("orders", 1)
+	r.Backlog("orders", 2)
+	r.AwaitReplicas("orders", 2)
+	r.Pod("orders", "orders-new")
+	r.KeepsReplicas("orders", 2)
+	wantGraces(r, 600)
+}
+
 func TestARolloutIsWaitedOutForAtMostMaxBusyWait(t *testing.T) {
 	r, _, _ := running(t, 3)
 	// The new ReplicaSet has no pod yet.

@@ -18,6 +18,7 @@ import (
 type watchedPods struct {
 	// current is false where they are not watched, or cannot be.
 	current bool
+	err     error
 	all     []busy.Lifecycle
 	// unheard means that the broker carries heartbeats, and none is from one of these pods.
 	unheard bool
@@ -47,7 +48,7 @@ func (w *podWatch) observe(ctx context.Context, instance *runtime.Instance, in *
 	var err error
 	if finishing || w.hears && in.Replicas > 0 {
 		in.pods.all, err = w.watch.Pods(ctx, instance.Cluster.Dynamic, in.handle, *in.target, instance.Wake)
-		in.pods.current = err == nil
+		in.pods.current, in.pods.err = err == nil, err
 		in.recheck = runtime.Soonest(in.recheck, retryAfter(err))
 	} else {
 		w.stop()

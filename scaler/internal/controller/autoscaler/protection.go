@@ -107,7 +107,7 @@ func (p *protection) condition(in observation, decision policy.Decision) metav1.
 	case in.pods.unheard && probe == nil:
 		return unprotected(ReasonWorkersSilent, "No heartbeat can be matched to a pod, so running jobs are not seen, and Weir guesses from job times. %s %s", heartbeatAdvice, notes(in.readings))
 	case decision.JobsUnseen:
-		return unknown(ReasonJobsUnseen, "The workers acknowledge a message before its job ends, so a running job cannot be seen, and Weir guesses from job times. Name the framework in the queue's URL, as in framework=celery, or set busyProbe.")
+		return unknown(ReasonJobsUnseen, "The workers acknowledge a message before its job ends, so a running job cannot be seen, and Weir guesses from job times. Removed pods get time to finish. To have idle ones picked, set busyProbe.")
 	case p.fault != noFault:
 		return p.faultCondition(in)
 	}

@@ -55,6 +55,7 @@ type scaleDown struct {
 
 	surveying *task[survey]
 	preparing *task[cut]
+	holding   *task[struct{}]
 
 	protection protection
 	marks      marks
@@ -209,7 +210,12 @@ func (d *scaleDown) drain(term context.Context, in observation) {
 		return
 	}
 	// The last pod must go on taking messages for as long as it is there.
-	go busy.Hold(term, *probe, s.Victims(max(d.wanted, 1)))
+	victims := s.Victims(max(d.wanted, 1))
+	d.holding.result()
+	d.holding = startTask(term, func() {}, func(ctx context.Context) struct{} {
+		busy.Hold(ctx, *probe, victims)
+		return struct{}{}
+	})
 }
 
 // advance takes the next step of a plan that shrinks. It returns errPending until the size is written.

@@ -39,7 +39,7 @@ func TestJobsThatCannotBeSeenAreNotCalledProtected(t *testing.T) {
 	measures := rig.Counts(0, 0)
 	measures.AcksEarly = true
 	r.Publish("orders", measures)
-	if c := r.AwaitCondition("orders", protected, autoscaler.ReasonJobsUnseen, "framework=celery", "busyProbe"); c.Status != metav1.ConditionUnknown {
+	if c := r.AwaitCondition("orders", protected, autoscaler.ReasonJobsUnseen, "time to finish", "busyProbe"); c.Status != metav1.ConditionUnknown {
 		t.Errorf("the condition is %s", c.Status)
 	}
 	awaitReason(r, "orders", policy.ReasonUnseenJobs)

@@ -1,6 +1,10 @@
 package autoscaler
 
-import "context"
+import (
+	"context"
+
+	"github.com/weirscale/weir/scaler/internal/panics"
+)
 
 // task is slow work on pods. It runs beside the reconciles, so that a reading
 // which calls for more replicas never waits for it.
@@ -8,6 +12,7 @@ type task[T any] struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 	value  T
+	caught *panics.Error
 }
 
 // startTask runs work, and then calls wake.
@@ -16,7 +21,7 @@ func startTask[T any](term context.Context, wake func(), work func(context.Conte
 	t := &task[T]{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer cancel()
-		t.value = work(ctx)
+		t.caught = panics.Catch(func() { t.value = work(ctx) })
 		close(t.done)
 		if ctx.Err() == nil {
 			wake()
@@ -25,13 +30,16 @@ func startTask[T any](term context.Context, wake func(), work func(context.Conte
 	return t
 }
 
-// result returns false while the work goes on, and for no task.
+// result returns false while the work goes on, and for no task. A panic of the work goes on from here, where a reconcile catches it.
 func (t *task[T]) result() (value T, done bool) {
 	if t == nil {
 		return value, false
 	}
 	select {
 	case <-t.done:
+		if t.caught != nil {
+			panic(t.caught)
+		}
 		return t.value, true
 	default:
 		return value, false

@@ -110,7 +110,7 @@ func (w *watchedTargets) followPods(ctx context.Context, stored v1alpha1.IdlerSt
 		}
 		pods, err := t.pods.watch.Pods(ctx, w.Cluster.Dynamic, t.workload, target, w.Wake)
 		if err != nil {
-			t.pods.Forget(in.now)
+			t.pods.Unwatched(err, in.now)
 			continue
 		}
 		if wait := t.pods.Observe(target, pods, work, in.now); wait > 0 {
@@ -118,7 +118,7 @@ func (w *watchedTargets) followPods(ctx context.Context, stored v1alpha1.IdlerSt
 		} else {
 			t.pods.watch.Stop()
 		}
-		t.pods.StopReplacements(ctx, w.Cluster.Core, target.Namespace, pods, in.now)
+		t.pods.StopReplacements(ctx, w.Cluster.Core, target, pods, in.now)
 	}
 }
 

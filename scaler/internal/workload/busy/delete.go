@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/panics"
 )
 
 // concurrentDeletes is high because a ReplicaSet replaces each deleted pod until the size is written.
@@ -52,15 +52,11 @@ func Delete(ctx context.Context, client typedcorev1.PodsGetter, victims []Pod, g
 func together(ctx context.Context, count int, call func(ctx context.Context, i int)) {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
-	var calls errgroup.Group
-	calls.SetLimit(concurrentDeletes)
+	calls := panics.NewGroup(concurrentDeletes)
 	for i := range count {
-		calls.Go(func() error {
-			call(ctx, i)
-			return nil
-		})
+		calls.Go(func() { call(ctx, i) })
 	}
-	_ = calls.Wait()
+	calls.Wait()
 }
 
 func deletePod(ctx context.Context, pods typedcorev1.PodInterface, name string, uid types.UID, grace time.Duration) error {

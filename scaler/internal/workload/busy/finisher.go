@@ -2,15 +2,15 @@ package busy
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/workload"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -26,10 +26,6 @@ const (
 	redeliveryWithin = 45 * time.Second
 	// blockedAfter is longer than a controller takes to make a pod that it is free to make.
 	blockedAfter = 10 * time.Second
-	// A pod that is deleted within replacementAge of its creation, and within
-	// replacementsFor of a scale-down, is one that a ReplicaSet made in between.
-	replacementAge  = 3 * time.Second
-	replacementsFor = 30 * time.Second
 )
 
 // Grace returns how long a removed pod should get, unless its own period is longer.
@@ -57,7 +53,8 @@ type Finisher struct {
 	// Known is to be stored. What its pointer points to never changes.
 	Known v1alpha1.Termination
 
-	deletedAt time.Time
+	deletedAt    time.Time
+	replacements replacements
 	// victims were deleted, and have yet to show so in the watch.
 	victims map[types.UID]bool
 	leaving map[types.UID]*leaving
@@ -80,6 +77,8 @@ type leaving struct {
 // Deleted notes that victims have got so long to finish.
 func (f *Finisher) Deleted(target workload.Target, victims []Pod, grace time.Duration, now time.Time) {
 	f.deletedAt, f.Known.TemplateHash, f.Known.DeleteRefused = now, target.TemplateHash, false
+	f.replacements.expected += len(victims)
+	f.Chosen(victims)
 	if f.victims == nil {
 		f.victims = map[types.UID]bool{}
 	}
@@ -184,9 +183,9 @@ func (f *Finisher) Observe(target workload.Target, pods []Lifecycle, work Work, 
 	return slices.MinFunc(lookAt, time.Time.Compare).Sub(now)
 }
 
-// Forget is for pods that cannot be watched. It ends the wait for them once their time is up.
-func (f *Finisher) Forget(now time.Time) {
-	if until := f.Known.FinishingUntil; until != nil && now.After(until.Time) {
+// Unwatched takes in why there are no pods to observe. Unless they are about to come, it ends the wait once their time is up.
+func (f *Finisher) Unwatched(err error, now time.Time) {
+	if until := f.Known.FinishingUntil; until != nil && now.After(until.Time) && !errors.Is(err, kube.ErrSyncing) {
 		*f = Finisher{Known: f.Known}
 		f.Known.FinishingUntil = nil
 	}
@@ -289,20 +288,4 @@ func (f *Finisher) observeBlock(target workload.Target, pods []Lifecycle, now ti
 	} else if f.blockedSince.IsZero() {
 		f.blockedSince = now
 	}
-}
-
-// StopReplacements shortens the grace period of the pods that a ReplicaSet made between the
-// deletes and the write. The kubelet may start one before it hears that it is gone. A process
-// that has no handler yet then misses SIGTERM, and would take jobs until it is killed.
-func (f *Finisher) StopReplacements(ctx context.Context, client typedcorev1.PodsGetter, namespace string, pods []Lifecycle, now time.Time) {
-	if now.Sub(f.deletedAt) > replacementsFor {
-		return
-	}
-	replacements := slices.DeleteFunc(slices.Clone(pods), func(pod Lifecycle) bool {
-		return !pod.finishing() || !pod.Started.IsZero() || pod.Grace <= time.Second || pod.Deleted.Sub(pod.Created) > replacementAge
-	})
-	together(ctx, len(replacements), func(ctx context.Context, i int) {
-		// One that is missed has its own period, and is tried again at the next change.
-		_ = deletePod(ctx, client.Pods(namespace), replacements[i].Name, replacements[i].UID, time.Second)
-	})
 }

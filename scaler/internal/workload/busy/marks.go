@@ -1,12 +1,12 @@
 package busy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"math"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +14,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/panics"
 )
 
 const (
@@ -37,9 +38,8 @@ func (p Pod) marked() bool {
 func Mark(ctx context.Context, client typedcorev1.PodsGetter, pods, victims []Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
-	var patching errgroup.Group
-	patching.SetLimit(concurrentMarks)
-	for _, pod := range pods {
+	patching, failures := panics.NewGroup(concurrentMarks), make([]error, len(pods))
+	for i, pod := range pods {
 		victim := slices.ContainsFunc(victims, func(other Pod) bool { return other.UID == pod.UID })
 		if victim == pod.marked() {
 			continue
@@ -53,9 +53,10 @@ func Mark(ctx context.Context, client typedcorev1.PodsGetter, pods, victims []Po
 		} else if previous := pod.Annotations[MarkAnnotation]; previous != "" {
 			annotations[corev1.PodDeletionCost] = &previous
 		}
-		patching.Go(func() error { return Annotate(ctx, client, pod.Pod, annotations) })
+		patching.Go(func() { failures[i] = Annotate(ctx, client, pod.Pod, annotations) })
 	}
-	return patching.Wait()
+	patching.Wait()
+	return cmp.Or(failures...)
 }
 
 // Annotate sets a pod's annotations, and removes those that are nil. A pod that has gone is no error.

@@ -16,11 +16,11 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/panics"
 )
 
 const (
@@ -57,23 +57,21 @@ func Hold(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod) { askAll(ct
 func askAll(ctx context.Context, probe v1alpha1.BusyProbe, pods []Pod, hold bool) {
 	ctx, cancel := context.WithTimeout(ctx, allProbesTimeout)
 	defer cancel()
-	var asking errgroup.Group
-	asking.SetLimit(concurrentProbes)
+	asking := panics.NewGroup(concurrentProbes)
 	for i := range pods {
 		pod := &pods[i]
 		if pod.State == NotStarted {
 			continue
 		}
-		asking.Go(func() error {
+		asking.Go(func() {
 			if jobs, answered := ask(ctx, probe, pod.Pod, hold); answered {
 				pod.told(jobs == 0, jobs)
 			} else {
 				pod.saidNothing()
 			}
-			return nil
 		})
 	}
-	_ = asking.Wait()
+	asking.Wait()
 }
 
 func ask(ctx context.Context, probe v1alpha1.BusyProbe, pod *corev1.Pod, hold bool) (jobs float64, answered bool) {

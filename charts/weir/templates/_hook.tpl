@@ -15,7 +15,9 @@ metadata:
 spec:
   restartPolicy: Never
   serviceAccountName: {{ quote .account }}
-  automountServiceAccountToken: true
+  automountServiceAccountToken: false
+  volumes:
+    {{- include "weir.tokenVolume" .root | nindent 4 }}
   enableServiceLinks: false
   securityContext:
     {{- toYaml $values.podSecurityContext | nindent 4 }}
@@ -38,6 +40,7 @@ spec:
         {{- include "weir.variable" (list $name $value) | nindent 8 }}
         {{- end }}
       {{- end }}
+      volumeMounts: [{name: kubernetes-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}]
       resources:
         {{- toYaml $values.scaler.resources | nindent 8 }}
       securityContext:

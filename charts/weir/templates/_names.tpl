@@ -59,8 +59,3 @@ labels:
 {{- $listed := .Values.namespaces | default (list .Release.Namespace) -}}
 {{ has "*" $listed | ternary "*" ($listed | uniq | join ",") }}
 {{- end }}
-
-{{/* The name label of the uninstall hook's pod. */}}
-{{- define "weir.uninstallName" -}}
-{{ include "weir.name" . | trunc 53 | trimSuffix "-" }}-uninstall
-{{- end }}

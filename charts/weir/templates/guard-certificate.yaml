@@ -32,6 +32,7 @@ kind: Job
 {{- /* A Job that failed is kept, for its log. */}}
 metadata: {{ merge (dict "annotations" (dict "helm.sh/hook-weight" "1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded")) $metadata | toJson }}
 spec:
+  backoffLimit: 3
   activeDeadlineSeconds: 240
   ttlSecondsAfterFinished: 600
   template:

@@ -8,7 +8,7 @@ spec:
     matchLabels:
       app.kubernetes.io/instance: {{ quote .Release.Name }}
     matchExpressions:
-      - {key: app.kubernetes.io/name, operator: In, values: [{{ include "weir.name" . | quote }}, {{ include "weir.uninstallName" . | quote }}]}
+      - {key: app.kubernetes.io/name, operator: In, values: [{{ include "weir.name" . | quote }}, {{ include "weir.hookName" . | quote }}]}
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
   {{- /* A rule with no peers would admit everyone, so no peers gives no rule. */}}
   {{- $callers := and (include "weir.wakeRole" .) (.Values.wakeOnRequest | default dict).from }}

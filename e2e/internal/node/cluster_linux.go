@@ -93,7 +93,7 @@ func (c *cluster) startControlPlane() error {
 	if err := errors.Join(os.WriteFile(certFile, certificate, 0o600), os.WriteFile(keyFile, key, 0o600)); err != nil {
 		return err
 	}
-	c.control, err = kubelab.Start(kubelab.Options{APIServerFlags: []string{
+	c.control, err = kubelab.Start(kubelab.Options{ServiceAccounts: true, APIServerFlags: []string{
 		"--bind-address=0.0.0.0",
 		"--tls-sni-cert-key=" + certFile + "," + keyFile + ":" + nodeIP,
 		"--advertise-address=" + nodeIP, "--endpoint-reconciler-type=lease",

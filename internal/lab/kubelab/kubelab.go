@@ -22,6 +22,8 @@ import (
 
 // Options changes how a control plane is set up.
 type Options struct {
+	// ServiceAccounts gives pods their tokens. It needs a controller manager, which makes each namespace's default account.
+	ServiceAccounts bool
 	// CRDs installs Weir's own, from charts/weir/crds.
 	CRDs bool
 	// CRDPaths are more files or directories of CRDs to install.
@@ -160,6 +162,10 @@ func (c *Cluster) startAPIServer(port int, etcdURL string, options Options) erro
 	if err != nil {
 		return err
 	}
+	serviceAccounts := "--disable-admission-plugins=ServiceAccount"
+	if options.ServiceAccounts {
+		serviceAccounts = "--enable-admission-plugins=ServiceAccount"
+	}
 	server := c.certificates.Server
 	c.APIServer, err = lab.StartProcess(lab.Command{
 		Path: path,
@@ -178,7 +184,7 @@ func (c *Cluster) startAPIServer(port int, etcdURL string, options Options) erro
 			"--service-account-issuer=https://" + c.Address,
 			"--service-account-key-file=" + server.CertFile,
 			"--service-account-signing-key-file=" + server.KeyFile,
-			"--disable-admission-plugins=ServiceAccount", // nothing here makes a namespace's default one
+			serviceAccounts,
 			"--shutdown-watch-termination-grace-period=1s",
 			"--feature-gates=WatchList=" + strconv.FormatBool(!options.PlainLists),
 		}, options.APIServerFlags...),

@@ -6,13 +6,16 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
@@ -25,15 +28,64 @@ type history struct {
 	mu    sync.Mutex
 	logs  map[container]*strings.Builder
 	sizes map[string][]int32
+	pods  map[types.UID]life
+}
+
+// life is a pod as it was last seen.
+type life struct {
+	*corev1.Pod
+	// grace is the period of its first delete. The kubelet's last one sets zero.
+	grace time.Duration
+	// deleted and gone are zero until it is.
+	deleted, gone time.Time
+}
+
+func (l life) started() bool {
+	return slices.ContainsFunc(l.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.ContainerID != "" })
+}
+
+func (h *history) notePod(pod *corev1.Pod, gone bool) {
+	l := h.pods[pod.UID]
+	l.Pod = pod
+	if pod.DeletionTimestamp != nil && l.deleted.IsZero() {
+		l.deleted, l.grace = time.Now(), time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second
+	}
+	if gone {
+		l.gone = time.Now()
+	}
+	h.pods[pod.UID] = l
+}
+
+// podsOf returns every pod that an app has ever had, oldest first.
+func (h *history) podsOf(app string) []life {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	pods := slices.DeleteFunc(slices.Collect(maps.Values(h.pods)), func(l life) bool { return l.Labels["app.kubernetes.io/name"] != app })
+	slices.SortFunc(pods, func(a, b life) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return pods
+}
+
+// podsInAJob returns those of an app whose log shows a job that has not finished.
+func (h *history) podsInAJob(app string) (pods []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for c, log := range h.logs {
+		if c.app == app && strings.Count(log.String(), job.Started) > strings.Count(log.String(), job.Finished) {
+			pods = append(pods, c.pod)
+		}
+	}
+	return pods
 }
 
 type container struct {
 	app, pod, name string
+	// id tells apart a restart, and a StatefulSet's next pod of the same name.
+	id string
 }
 
 func (s *site) recordHistory(tb testing.TB) *history {
 	tb.Helper()
-	h := &history{logs: map[container]*strings.Builder{}, sizes: map[string][]int32{}}
+	h := &history{logs: map[container]*strings.Builder{}, sizes: map[string][]int32{}, pods: map[types.UID]life{}}
 	record := func(object any) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -41,8 +93,9 @@ func (s *site) recordHistory(tb testing.TB) *history {
 		case *appsv1.Deployment:
 			h.sizes[o.Name] = slices.Compact(append(h.sizes[o.Name], *o.Spec.Replicas))
 		case *corev1.Pod:
+			h.notePod(o, false)
 			for _, status := range o.Status.ContainerStatuses {
-				c := container{o.Labels["app.kubernetes.io/name"], o.Name, status.Name}
+				c := container{o.Labels["app.kubernetes.io/name"], o.Name, status.Name, status.ContainerID}
 				if h.logs[c] == nil && status.ContainerID != "" {
 					h.logs[c] = &strings.Builder{}
 					go h.follow(tb.Context(), s, c)
@@ -50,9 +103,16 @@ func (s *site) recordHistory(tb testing.TB) *history {
 			}
 		}
 	}
+	forget := func(object any) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if pod, isPod := object.(*corev1.Pod); isPod {
+			h.notePod(pod, true)
+		}
+	}
 	factory := informers.NewSharedInformerFactoryWithOptions(s.client, 0, informers.WithNamespace(s.Namespace))
 	for _, informer := range []cache.SharedIndexInformer{factory.Apps().V1().Deployments().Informer(), factory.Core().V1().Pods().Informer()} {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: record, UpdateFunc: func(_, now any) { record(now) }})
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: record, UpdateFunc: func(_, now any) { record(now) }, DeleteFunc: forget})
 		lab.Require(tb, err)
 	}
 	factory.Start(tb.Context().Done())

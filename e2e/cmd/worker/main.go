@@ -10,6 +10,7 @@
 //	WORKER_PREFETCH     messages held at once, running or not; default WORKER_CONCURRENCY
 //	WORKER_START_DELAY  how long it takes to start; default 0s
 //	WORKER_ONCE         if set, it exits after one job, as a Job's pod does
+//	WORKER_DEAF         if set, it ignores SIGTERM
 //	WORKER_ADDRESS      where it serves GET /busy and GET /readyz; default :8080, or "off"
 //
 // /busy honours the Weir-Hold header, and /busy/no-hold shows a worker that does not.
@@ -51,6 +52,9 @@ func main() {
 func run(log *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
+	if os.Getenv("WORKER_DEAF") != "" {
+		signal.Ignore(syscall.SIGTERM)
+	}
 	c, err := readConfig()
 	if err != nil {
 		return err

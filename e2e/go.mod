@@ -12,7 +12,7 @@ require (
 	github.com/prometheus/client_golang v1.25.0 // indirect
 	github.com/rabbitmq/amqp091-go v1.17.0
 	golang.org/x/sync v0.25.0
-	golang.org/x/time v0.16.0 // indirect
+	golang.org/x/time v0.16.0
 	k8s.io/client-go v0.37.2
 	sigs.k8s.io/controller-runtime v0.25.3
 )

@@ -186,6 +186,18 @@ install() {
         ln -s php/Illuminate/config "$tools/laravel/share/config"
     } || unavailable Laravel
     ;;
+  frameworks)
+    # The workers that only `make frameworks` runs.
+    [[ -x $tools/releases/sqs/bin/celery ]] || {
+      from_conda releases/sqs python=3.12 pip &&
+        "$tools/releases/sqs/bin/python" -m pip install --quiet --root-user-action=ignore 'celery[sqs]==5.7.0'
+    } || unavailable "boto3 and Celery for SQS"
+    [[ -d $tools/releases/java ]] || from_conda releases/java openjdk=21 maven || unavailable "Java and Maven"
+    # It is built from a copy, so that the source tree stays clean. A Maven on PATH comes first, since it knows the machine's mirrors.
+    cp -r "$root/internal/lab/worklab/apps/spring" "$tools/releases/java/" &&
+      PATH=$PATH:$tools/releases/java/bin mvn --quiet --batch-mode --file "$tools/releases/java/spring" package ||
+      unavailable "Spring Boot"
+    ;;
   helm) server helm helm kubernetes-helm=4.2.0 ;;
   golangci-lint)
     # conda-forge's build does not print its version.

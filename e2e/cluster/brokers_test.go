@@ -61,6 +61,10 @@ func (s *site) startBrokers(tb testing.TB) *brokers {
 		name, value, _ := strings.Cut(variable, "=")
 		b.AWSEnv[name] = value
 	}
+	b.AWSEnv["AWS_ENDPOINT_URL_STS"] = b.AWSEnv["AWS_ENDPOINT_URL"]
+	// boto3 has its own name for the region, and takes an empty profile for a missing one.
+	b.AWSEnv["AWS_DEFAULT_REGION"] = motolab.Region
+	delete(b.AWSEnv, "AWS_PROFILE")
 	b.setRabbitUser(tb, "worker", "worker")
 	b.setRabbitUser(tb, "weir", rabbitPassword)
 	return b

@@ -3,7 +3,7 @@
 package cluster
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -15,6 +15,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
@@ -25,148 +26,146 @@ import (
 
 const (
 	frameworkTarget = 30 * time.Second
-	firstBurst      = 50
-	readyMade       = "busyProbe: {path: /busy, port: 8080}"
-	gauge           = "busyProbe: {path: /metrics, port: 8080, metric: jobs_in_progress}"
+	// One job in longEvery takes longestJob, and the others 1 to 20 s.
+	longEvery  = 50
+	longestJob = 120 * time.Second
+	// loadsAtOnce is how many fleets the node can start pods for. Those that wait to reach zero need little.
+	loadsAtOnce = 4
 )
-
-// shipped is a framework's worker, and what Weir is told of it besides targetWait and maxReplicas.
-type shipped struct {
-	name, broker string
-	env          map[string]string
-	setting      string
-}
-
-// protected means that no job may be lost.
-func (w shipped) protected() bool { return w.broker == "celery" || w.onRedis() || w.setting != "" }
-
-// onRedis means that the broker is named after the framework that it serves.
-func (w shipped) onRedis() bool { return strings.HasPrefix(w.broker, "redis-") }
-
-// hoards means that one pod takes a whole burst, whatever the size, and that messages
-// outlast their ack wait in its buffer and run twice. The table marks what that misses.
-func (w shipped) hoards() bool { return w.broker == "nats" && w.setting != readyMade }
-
-func (w shipped) isCelery() bool { return w.broker == "celery" || w.broker == "rabbit" }
-
-// The fleets of a round share the node.
-var rounds = [][]shipped{{
-	{"celery", "rabbit", nil, ""},
-	{"celery-heartbeats", "celery", nil, ""},
-	{"celery-acks-late", "celery", map[string]string{"ACKS_LATE": "1"}, ""},
-	{"celery-probe", "rabbit", map[string]string{"PROBE": "ready-made"}, readyMade},
-}, {
-	{"natsjs", "nats", nil, ""},
-	{"natsjs-gauge", "nats", map[string]string{"PROBE": "metric"}, gauge},
-	{"natsjs-probe", "nats", map[string]string{"PROBE": "ready-made"}, readyMade},
-}, {
-	{"sqs-consumer", "sqs", nil, ""},
-	{"sqs-consumer-probe", "sqs", map[string]string{"PROBE": "ready-made"}, readyMade},
-}, {
-	{"celery-redis", "redis-celery", nil, ""},
-	{"sidekiq", "redis-sidekiq", nil, ""},
-	{"rq", "redis-rq", nil, ""},
-}, {
-	{"bullmq", "redis-bullmq", nil, ""},
-	{"bullmq-named", "redis-bullmq", map[string]string{"WORKER_NAME": "hostname"}, ""},
-}}
 
 func TestFrameworks(t *testing.T) {
 	y := newYard(t)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "worker\tjobs\ton time\tafter the first burst\tlost\tcut short\trun twice\tlatePercent\tWaitTargetMet\tBusyPodsProtected\tmost pods")
+	fmt.Fprintln(table, "worker\tjobs\ton time\tpod-seconds\tjob-seconds\tlost\tcut short\trun twice\tevicted\tlatePercent\tWaitTargetMet\tBusyPodsProtected\tTimeToFinish\tmost pods")
 	var printing sync.Mutex
 	var running sync.WaitGroup
-	for _, round := range rounds {
-		// The next round begins while this one waits to reach zero.
-		var playing sync.WaitGroup
-		for i, w := range round {
-			playing.Add(1)
-			running.Go(func() {
-				played := sync.OnceFunc(playing.Done)
-				defer played()
-				t.Run(w.name, func(t *testing.T) {
-					f := y.deploy(t, w, frameworkTarget, nil)
-					time.Sleep(time.Duration(i) * 35 * time.Second) // One node cannot start all their pods at once.
-					lab.Require(t, f.play(t.Context()))
-					played()
-					row := f.judge(t, w)
-					printing.Lock()
-					defer printing.Unlock()
-					fmt.Fprintln(table, row)
-				})
+	turns, starts := make(chan struct{}, loadsAtOnce), rate.NewLimiter(rate.Every(20*time.Second), 1)
+	for _, w := range shippedWorkers {
+		running.Go(func() {
+			t.Run(w.name, func(t *testing.T) {
+				f := y.losesNothingAtAFixedSize(t, w, starts)
+				turns <- struct{}{}
+				done := sync.OnceFunc(func() { <-turns })
+				defer done()
+				lab.Require(t, starts.Wait(t.Context()))
+				y.autoscale(t, f, w, frameworkTarget)
+				p := y.play(t, f, w)
+				done()
+				row := y.judge(t, f, w, p)
+				t.Log(row)
+				printing.Lock()
+				defer printing.Unlock()
+				fmt.Fprintln(table, row)
 			})
-		}
-		playing.Wait()
+		})
 	}
+	running.Wait()
 	running.Go(func() { t.Run("eta-tasks", y.holdsETATasksWithOnePod) })
 	running.Go(func() { t.Run("recurring-bursts", y.hasPodsWaitingForRecurringBursts) })
 	running.Wait()
 }
 
-// play is a burst from zero, a steady load, another burst and a trickle.
-func (f *shippedFleet) play(ctx context.Context) error {
-	random := rand.New(rand.NewPCG(*seed, 1))
+// losesNothingAtAFixedSize shows that the worker's own timeouts allow the longest job. It ends at zero replicas.
+func (y *yard) losesNothingAtAFixedSize(t *testing.T, w shipped, starts *rate.Limiter) *shippedFleet {
+	t.Helper()
+	lab.Require(t, starts.Wait(t.Context()))
+	f := y.deploy(t, w, 2)
+	lab.Require(t, errors.Join(f.Publish(t.Context(), 1, longestJob), f.Publish(t.Context(), 3, time.Second)))
+	f.await(t, "the jobs at a fixed size", func() bool { return f.finishedAll() == nil })
+	f.finishesEachJobOnce(t)
+	y.must(t, "kubectl", "", "scale", "deployment/"+w.name, "--replicas=0")
+	f.await(t, "the fixed pods to go", f.noPods)
+	return f
+}
+
+// played is what a fleet was put through.
+type played struct {
+	work    time.Duration
+	evicted int
+	atEnd   v1alpha1.QueueAutoscalerStatus
+}
+
+// play is a burst from zero, a steady load, another burst and a trickle. Each ends with an eviction.
+func (y *yard) play(t *testing.T, f *shippedFleet, w shipped) (p played) {
+	t.Helper()
+	random, sent := rand.New(rand.NewPCG(*seed, 1)), 0
+	publish := func() {
+		takes := time.Duration(1000+random.IntN(19000)) * time.Millisecond
+		if sent++; sent%longEvery == 10 {
+			takes = longestJob
+		}
+		p.work += takes
+		lab.Require(t, f.Publish(t.Context(), 1, takes))
+	}
 	for _, phase := range []struct {
 		atOnce             int
 		perSecond, seconds float64
-	}{{firstBurst, 0.2, 45}, {0, 1.2, 100}, {60, 0.3, 75}} {
-		publish := func() error { return f.Publish(ctx, 1, time.Duration(1000+random.IntN(3000))*time.Millisecond) }
-		for range phase.atOnce {
-			if err := publish(); err != nil {
-				return err
-			}
+	}{{15, 0.1, 45}, {0, 0.45, 100}, {20, 0.15, 75}} {
+		for range phase.atOnce * w.load {
+			publish()
 		}
-		for at := 0.0; at < phase.seconds; {
-			gap := random.ExpFloat64() / phase.perSecond
+		for at := 0.0; at < phase.seconds; publish() {
+			gap := random.ExpFloat64() / phase.perSecond / float64(w.load)
 			time.Sleep(time.Duration(gap * float64(time.Second)))
-			if at += gap; publish() != nil {
-				return fmt.Errorf("cannot publish to %s", f.Name)
-			}
+			at += gap
+		}
+		if w.onSIGTERM == finishes {
+			y.evictInMidJob(t, f)
+			p.evicted++
 		}
 	}
-	return nil
+	p.atEnd = f.status()
+	return p
 }
 
-func (f *shippedFleet) judge(t *testing.T, w shipped) (row string) {
+func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row string) {
 	t.Helper()
-	atEnd := f.status()
-	if w.isCelery() || w.onRedis() {
-		// It outlasts idleAfter and the grace period together.
-		lab.Require(t, f.Publish(t.Context(), 1, 150*time.Second))
-		f.await(t, "the long task to start", func() bool { return len(f.firstWaits()) == len(f.Published()) })
-	}
-	f.await(t, "scaling to zero", func() bool { return f.hasSize(0)() == nil })
-	f.await(t, "the last pod to go", f.noPods)
+	// A worker that cannot be seen may be taken to zero in the middle of this one.
+	lab.Require(t, f.Publish(t.Context(), 1, longestJob))
+	f.await(t, "the last job to start", func() bool {
+		published := f.Published()
+		return slices.ContainsFunc(f.events(job.Started), func(e job.Event) bool { return e.ID == published[len(published)-1] })
+	})
+	f.await(t, "zero replicas and no pod", func() bool { return f.hasSize(0)() == nil && f.noPods() })
 
-	jobs, waits := len(f.Published()), f.firstWaits()
 	finished := map[string]bool{}
 	for _, event := range f.events(job.Finished) {
 		finished[event.ID] = true
 	}
 	started, ended := len(f.events(job.Started)), len(f.events(job.Finished))
-	lost, cutShort, twice := jobs-len(finished), started-ended, ended-len(finished)
-	onTime, onTimeLater := percentOnTime(waits, jobs), percentOnTime(waits[firstBurst:], jobs-firstBurst)
-	claimedLate := ptr.Deref(ptr.Deref(atEnd.Learned, v1alpha1.Learned{}).LatePercent, 0)
-	met := meta.FindStatusCondition(atEnd.Conditions, v1alpha1.ConditionWaitTargetMet)
-	protection := f.claims(v1alpha1.ConditionBusyPodsProtected)
+	lost, cutShort, twice := len(f.Published())-len(finished), started-ended, ended-len(finished)
+	jobs := len(f.Published()) - f.jobsBefore
+	onTime := percentOnTime(f.firstWaits()[f.jobsBefore:], jobs)
+	claimedLate := ptr.Deref(ptr.Deref(p.atEnd.Learned, v1alpha1.Learned{}).LatePercent, 0)
+	met := meta.FindStatusCondition(p.atEnd.Conditions, v1alpha1.ConditionWaitTargetMet)
+	protection, finishing := f.claims(v1alpha1.ConditionBusyPodsProtected), f.claims(v1alpha1.ConditionTimeToFinish)
 
 	claimsProtection := slices.ContainsFunc(protection, func(c string) bool { return strings.HasPrefix(c, "True") })
 	// A gauge has no hold, so a job can begin just before SIGTERM, which this worker does not handle.
-	if (w.protected() || claimsProtection) && (lost > 0 || cutShort > 0 && w.setting != gauge) {
-		t.Errorf("%d jobs were lost and %d cut short, while BusyPodsProtected was %v", lost, cutShort, protection)
+	if lost > 0 || cutShort > 0 && (w.onSIGTERM == finishes || w.setting == readyMade || claimsProtection && w.setting != gauge) {
+		t.Errorf("%d jobs were lost and %d cut short, while BusyPodsProtected was %v and TimeToFinish %v", lost, cutShort, protection, finishing)
+	}
+	if meta.IsStatusConditionTrue(f.status().Conditions, v1alpha1.ConditionGracePeriodSufficient) {
+		t.Errorf("GracePeriodSufficient is true, after jobs of %s", longestJob)
+	}
+	if w.onSIGTERM == ignores {
+		lab.Eventually(t, "the cause", y.shows(t.Context(), "qas/"+w.name, `{.status.conditions[?(@.type=="TimeToFinish")].reason}`, "SIGTERMIgnored"))
+		finishing = f.claims(v1alpha1.ConditionTimeToFinish)
+	} else if slices.Contains(finishing, "False (SIGTERMIgnored)") || w.onSIGTERM == finishes && slices.Contains(finishing, "False (LeftMidJob)") {
+		t.Errorf("TimeToFinish was %v", finishing)
 	}
 	misjudged := met.Status != "Unknown" && math.Abs(claimedLate-(100-onTime)) > 5
-	if !w.hoards() && (onTime < 95 || misjudged) || met.Status == "True" && onTime < 95 {
+	if !w.hoards && (onTime < 95 || misjudged) || met.Status == "True" && onTime < 95 {
 		t.Errorf("%.1f%% on time, with the sizes %v; latePercent was %v and WaitTargetMet %s", onTime, f.sizes(), claimedLate, met.Status)
 	}
 	miss := map[bool]string{true: " MISS"}
 	if t.Failed() || onTime < 95 {
 		t.Log(f.timeline())
 	}
-	return fmt.Sprintf("%s\t%d\t%.1f%%%s\t%.1f%%\t%d\t%d\t%d\t%v%s\t%s (%s)\t%s\t%d", w.name, jobs, onTime, miss[onTime < 95], onTimeLater, lost, cutShort, twice, claimedLate, miss[misjudged],
-		met.Status, met.Reason, strings.Join(protection, ", "), slices.Max(f.sizes()))
+	return fmt.Sprintf("%s\t%d\t%.1f%%%s\t%.0f\t%.0f\t%d\t%d\t%d\t%d\t%v%s\t%s (%s)\t%s\t%s\t%d",
+		w.name, jobs, onTime, miss[onTime < 95], f.podSeconds(), (p.work + longestJob).Seconds(), lost, cutShort, twice, p.evicted, claimedLate, miss[misjudged],
+		met.Status, met.Reason, strings.Join(protection, ", "), strings.Join(finishing, ", "), slices.Max(f.sizes()))
 }
 
 func percentOnTime(waits []time.Duration, jobs int) float64 {
@@ -176,7 +175,9 @@ func percentOnTime(waits []time.Duration, jobs int) float64 {
 
 func (y *yard) holdsETATasksWithOnePod(t *testing.T) {
 	countdown := 200 * time.Second
-	f := y.deploy(t, shipped{name: "celery-eta", broker: "celery"}, frameworkTarget, func() time.Duration { return countdown })
+	w := shipped{name: "celery-eta", broker: "celery", start: celeryOnRabbitMQ(countdown)}
+	f := y.deploy(t, w, 0)
+	y.autoscale(t, f, w, frameworkTarget)
 	lab.Require(t, f.Publish(t.Context(), 40, 2*time.Second))
 	due := time.Now().Add(countdown)
 	f.await(t, "one pod for the parked tasks", func() bool { return f.status().Reason == "ParkedMessages" && f.hasSize(1)() == nil })
@@ -197,7 +198,9 @@ func (y *yard) holdsETATasksWithOnePod(t *testing.T) {
 
 func (y *yard) hasPodsWaitingForRecurringBursts(t *testing.T) {
 	const period, size, target = 90 * time.Second, 30, 8 * time.Second
-	f := y.deploy(t, shipped{"natsjs-cron", "nats", map[string]string{"PROBE": "ready-made"}, readyMade + "\n  idleAfter: 10s"}, target, nil)
+	w := shipped{name: "natsjs-cron", broker: "nats", start: natsJS, env: withProbe, setting: readyMade + "\n  idleAfter: 10s"}
+	f := y.deploy(t, w, 0)
+	y.autoscale(t, f, w, target)
 	began := time.Now()
 	for burst := range 4 {
 		time.Sleep(time.Until(began.Add(time.Duration(burst) * period)))

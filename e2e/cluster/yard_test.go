@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,13 +16,12 @@ import (
 	"testing"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/weirscale/weir/e2e/internal/job"
-	"github.com/weirscale/weir/e2e/internal/queues"
 	"github.com/weirscale/weir/internal/lab"
-	"github.com/weirscale/weir/internal/lab/motolab"
 	"github.com/weirscale/weir/internal/lab/worklab"
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 )
@@ -41,74 +41,81 @@ func newYard(t *testing.T) *yard {
 	s := newSite(t)
 	s.must(t, "kubectl", "", "label", "--overwrite", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=privileged")
 	y := &yard{site: s, brokers: s.startBrokers(t), history: s.recordHistory(t), runtimes: filepath.Dir(filepath.Dir(celery))}
-	s.installOrUpgrade(t, fill(t, "framework-values.yaml", y.brokers))
+	s.installGuarded(t, fill(t, "framework-values.yaml", y.brokers))
 	return y
 }
 
 // shippedFleet is a fleet, with every status that its autoscaler has had.
 type shippedFleet struct {
 	fleet
-	noPods func() bool
+	// key is the queue's name on its broker.
+	key string
+	// began is when it got its autoscaler, and jobsBefore how many it had had by then.
+	began      time.Time
+	jobsBefore int
 
 	mu       sync.Mutex
 	statuses []v1alpha1.QueueAutoscalerStatus
 	lines    []string
 }
 
-func (y *yard) deploy(t *testing.T, w shipped, target time.Duration, countdown func() time.Duration) *shippedFleet {
+// deploy starts a worker's Deployment, with no autoscaler yet.
+func (y *yard) deploy(t *testing.T, w shipped, replicas int) *shippedFleet {
 	t.Helper()
-	bin, name := filepath.Join(y.runtimes, "bin"), w.name
+	run := w.start(t, y, w)
 	env := map[string]string{"QUEUE": w.name}
-	var q queue
-	var command []string
-	switch {
-	case w.onRedis():
-		app := worklab.App{Framework: strings.TrimPrefix(w.broker, "redis-"), URL: "redis://" + y.brokers.Redis + "/0", Queue: w.name, Concurrency: 4}
-		q = queue{Queue: queues.OnFramework(t, app)}
-		worker := app.Worker(t)
-		for _, variable := range worker.Env {
-			name, value, _ := strings.Cut(variable, "=")
-			env[name] = value
-		}
-		command = append([]string{bin + "/tini", "--", worker.Path}, worker.Args...)
-	case w.isCelery():
-		if countdown == nil {
-			countdown = func() time.Duration { return 0 }
-		}
-		made, err := queues.OnCelery(y.brokers.rabbit, w.name, countdown)
-		q = queue{Queue: lab.Own(t, made, err)}
-		env["CELERY_BROKER_URL"], env["PYTHONPATH"] = "amqp://worker:worker@"+y.brokers.AMQP+"//", inRepository(t, "probes/python")
-		command = []string{bin + "/python", "-m", "celery", "--app=tasks", "worker", "--concurrency=4"}
-	case w.broker == "nats":
-		made, err := queues.OnNATSWith(t.Context(), y.brokers.nats.URL(), w.name, 1, 0)
-		q, name, env["NATS"] = queue{Queue: lab.Own(t, made, err)}, w.name+"/"+queues.Consumer, y.brokers.NATS
-		command = []string{bin + "/tini", "--", bin + "/node", "nats.mjs"}
-	default:
-		q = y.brokers.onSQS(t, w.name)
-		maps.Copy(env, q.workerEnv)
-		// The SDK may send its requests to the queue's own host.
-		env["WORKER_QUEUE_URL"] = env["AWS_ENDPOINT_URL"] + "/" + motolab.Account + "/" + w.name
-		command = []string{bin + "/tini", "--", bin + "/node", "sqs.mjs"}
-	}
+	maps.Copy(env, run.workerEnv)
 	maps.Copy(env, w.env)
 	mounts := slices.DeleteFunc([]string{"/lib", "/lib64", filepath.Dir(y.runtimes), inRepository(t, "")}, func(path string) bool {
 		_, err := os.Stat(path)
 		return err != nil
 	})
 	y.apply(t, "framework.yaml", struct {
-		Name, Broker, Queue, Dir, Setting string
-		Target                            time.Duration
-		Command, Mounts                   []string
-		Env                               map[string]string
-	}{w.name, w.broker, name, worklab.Dir(t), w.setting, target, command, mounts, env})
+		Name, Dir       string
+		Replicas        int
+		Command, Mounts []string
+		Env             map[string]string
+	}{w.name, worklab.Dir(t), replicas, run.command, mounts, env})
+	return &shippedFleet{fleet: fleet{run.queue, y.history}, key: cmp.Or(run.key, w.name)}
+}
 
-	f := &shippedFleet{fleet: fleet{q, y.history}, noPods: func() bool {
-		pods, err := y.client.CoreV1().Pods(y.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + w.name})
-		return err == nil && len(pods.Items) == 0
-	}}
+// autoscale gives a fleet the README's settings.
+func (y *yard) autoscale(t *testing.T, f *shippedFleet, w shipped, target time.Duration) {
+	t.Helper()
+	f.began, f.jobsBefore = time.Now(), len(f.Published())
+	y.apply(t, "framework-autoscaler.yaml", struct {
+		Name, Broker, Queue, Setting string
+		Target                       time.Duration
+	}{w.name, w.broker, f.key, w.setting, target})
 	go f.follow(t.Context(), y.site)
 	f.await(t, "a reading", func() bool { return meta.IsStatusConditionTrue(f.status().Conditions, v1alpha1.ConditionReady) })
-	return f
+}
+
+// evictInMidJob evicts one pod that is in a job, and tries again after a 429, as kubectl drain does.
+// The node is not cordoned, since the other fleets need it.
+func (y *yard) evictInMidJob(t *testing.T, f *shippedFleet) {
+	t.Helper()
+	f.await(t, "an eviction", func() bool {
+		inAJob := y.history.podsInAJob(f.Name)
+		for _, pod := range y.history.podsOf(f.Name) {
+			if !isDeleted(pod) && slices.Contains(inAJob, pod.Name) {
+				return y.client.CoreV1().Pods(y.Namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}) == nil
+			}
+		}
+		return false
+	})
+}
+
+func (f *shippedFleet) noPods() bool {
+	return len(f.podsWhere(func(l life) bool { return l.gone.IsZero() })) == 0
+}
+
+// podSeconds counts the pods that the autoscaler ordered, from their creation to their end.
+func (f *shippedFleet) podSeconds() (total float64) {
+	for _, pod := range f.podsWhere(func(l life) bool { return l.gone.After(f.began) }) {
+		total += pod.gone.Sub(pod.CreationTimestamp.Time).Seconds()
+	}
+	return total
 }
 
 func (f *shippedFleet) follow(ctx context.Context, s *site) {
@@ -180,10 +187,10 @@ func (f *shippedFleet) firstWaits() (waits []time.Duration) {
 	return waits
 }
 
-// await has more patience than the lab, since idleAfter can be five minutes.
+// await has more patience than the lab, since idleAfter can be five minutes and the time to finish ten.
 func (f *shippedFleet) await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(9 * time.Minute); !done(); time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(17 * time.Minute); !done(); time.Sleep(250 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s\n%s\n%.3000s", what, f.timeline(), f.history.logOf(f.Name))
 		}

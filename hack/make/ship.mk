@@ -74,6 +74,7 @@ bench-scale-down: e2e-setup ## Count the pods that scale-downs remove in mid-job
 bench-requests: e2e-setup ## Measure wakeOnRequest with real pods and kube-proxy (about 6 minutes)
 	$(ON_CLUSTER) $(E2E_DIR)/cluster.test -test.v -test.run '^$$' -test.bench Requests -test.benchtime 1x $(E2EFLAGS)
 
-frameworks: e2e-setup ## Scale the pods of real job frameworks, and judge the status (about 30 minutes)
+frameworks: e2e-setup ## Scale the pods of real job frameworks, and judge the status (about an hour); WORKERS='laravel|rq' picks some
+	@hack/tools.sh frameworks
 	@go test -c -tags e2e,frameworks -o $(E2E_DIR)/frameworks.test ./e2e/cluster
-	$(ON_CLUSTER) $(E2E_DIR)/frameworks.test -test.v -test.timeout 60m -test.run Frameworks $(E2EFLAGS)
+	$(ON_CLUSTER) $(E2E_DIR)/frameworks.test -test.v -test.timeout 90m -test.run 'Frameworks/$(if $(WORKERS),^($(WORKERS))$$)' $(E2EFLAGS)

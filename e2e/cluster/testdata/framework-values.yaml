@@ -1,3 +1,4 @@
+evictionGuard: {enabled: true}
 brokers:
   nats: {url: "nats://{{ .NATS }}"}
   rabbit:
@@ -7,6 +8,7 @@ brokers:
     url: amqp://worker:worker@{{ .AMQP }}/?framework=celery
     managementUrl: http://{{ .Management }}
   sqs: {url: "sqs://us-east-1", cloudwatch: false}
+  redis: {url: "redis://{{ .Redis }}/0"}
   redis-celery: {url: "redis://{{ .Redis }}/0?framework=celery"}
   redis-sidekiq: {url: "redis://{{ .Redis }}/0?framework=sidekiq"}
   redis-rq: {url: "redis://{{ .Redis }}/0?framework=rq"}

@@ -4,14 +4,13 @@ kind: Deployment
 metadata:
   name: {{ .Name }}
 spec:
-  replicas: 0
+  replicas: {{ .Replicas }}
   selector:
     matchLabels: {app.kubernetes.io/name: {{ .Name }}}
   template:
     metadata:
       labels: {app.kubernetes.io/name: {{ .Name }}}
     spec:
-      automountServiceAccountToken: false
       containers:
         - name: worker
           image: localhost/weir-worker:e2e
@@ -32,15 +31,3 @@ spec:
         {{- range $i, $path := .Mounts }}
         - {name: host-{{ $i }}, hostPath: {path: {{ $path }}}}
         {{- end }}
----
-apiVersion: weir.dev/v1alpha1
-kind: QueueAutoscaler
-metadata:
-  name: {{ .Name }}
-spec:
-  scaleTargetRef: {name: {{ .Name }}}
-  queues: [{broker: {{ .Broker }}, name: {{ .Queue }}}]
-  targetWait: {{ .Target }}
-  maxReplicas: 20
-  warmUp: 0s
-  {{ .Setting }}

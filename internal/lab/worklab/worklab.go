@@ -48,6 +48,8 @@ type App struct {
 	Env         []string
 	// Newest picks the newest release of Celery, RQ or Sidekiq, and not the oldest that the docs name.
 	Newest bool
+	// Release, if set, names another that tools.sh has installed.
+	Release string
 }
 
 // Dir returns where the apps are.
@@ -68,8 +70,8 @@ func beside(t testing.TB, tool, name string) string {
 func (a App) tool(t testing.TB, release, name string) string {
 	t.Helper()
 	switch {
-	case a.Newest || a.Framework == Dramatiq || a.Framework == BullMQPython:
-		path, err := lab.FindRelease(release, name)
+	case a.Newest || a.Release != "" || a.Framework == Dramatiq || a.Framework == BullMQPython:
+		path, err := lab.FindRelease(cmp.Or(a.Release, release), name)
 		lab.Require(t, err)
 		return path
 	case name == "python":

@@ -21,7 +21,7 @@ async function perform(body, acknowledge) {
   const [takes, id, sent] = body.split(" ");
   running++;
   log("job started", { id, waited: (Date.now() - Date.parse(sent)) * 1e6 });
-  await sleep(parseFloat(takes) * (takes.endsWith("ms") ? 1 : 1000));
+  await sleep(parseFloat(takes) * 1000);
   log("job finished", { id });
   await acknowledge?.();
   running--;

@@ -83,6 +83,9 @@ type Target struct {
 	FirstOrdinal int32
 	// StopsInOrder marks a StatefulSet that has volumes, and stops its pods one at a time.
 	StopsInOrder bool
+	// WaitsForOldPods means that it may make no pod while a removed one runs: it is a
+	// StatefulSet, has the strategy Recreate, or is being refused pods, as at a full quota.
+	WaitsForOldPods bool
 	// Jobs is for a CronJob, whose replicas are its unfinished Jobs.
 	Jobs JobCounts
 
@@ -120,12 +123,23 @@ func targetOf(object *unstructured.Unstructured) Target {
 		target.ReadyReplicas = reading.Known(target.ReadyReplicas.Or(0))
 	}
 	target.readPodSpec(object)
+	strategy, _, _ := unstructured.NestedString(object.Object, "spec", "strategy", "type")
+	target.WaitsForOldPods = target.Kind == "StatefulSet" || strategy == "Recreate" || isRefusedPods(object)
 	management, _, _ := unstructured.NestedString(object.Object, "spec", "podManagementPolicy")
 	_, hasVolumes, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "volumeClaimTemplates")
 	target.StopsInOrder = hasVolumes && management == "OrderedReady"
 	target.suspended, _, _ = unstructured.NestedBool(object.Object, "spec", "suspend")
 	target.keepsSucceeded = count(object, "spec", "successfulJobsHistoryLimit").Or(1) > 0 && count(object, "spec", "jobTemplate", "spec", "ttlSecondsAfterFinished").Or(1) > 0
 	return target
+}
+
+func isRefusedPods(object *unstructured.Unstructured) bool {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	return slices.ContainsFunc(conditions, func(condition any) bool {
+		fields, _ := condition.(map[string]any)
+		return fields["type"] == "ReplicaFailure" && fields["status"] == "True"
+	})
 }
 
 func (t *Target) readPodSpec(object *unstructured.Unstructured) {

@@ -139,6 +139,10 @@ func (d *deleter) follow(term context.Context, client typedcorev1.PodsGetter, in
 		d.unwritten, d.uncounted = nil, false
 	}
 	work := busy.Work{Redelivered: in.Redelivered, LongestJob: time.Duration(decision.LongJobSeconds.Or(0) * float64(time.Second))}
+	if slices.ContainsFunc(in.readings, func(r reading.Reading) bool { return r.Prefetch.Or(0) > int64(max(decision.Concurrency, 1)) }) {
+		// What a pod has only prefetched comes back too, and a JVM exits with an error after any SIGTERM.
+		work.Redelivered = reading.Value[int64]{}
+	}
 	if in.Ready.IsKnown() && !in.Partial {
 		work.Unfinished = reading.Known(in.Ready.Or(0) + max(in.InFlight.Or(0), in.Running.Or(0)))
 	}

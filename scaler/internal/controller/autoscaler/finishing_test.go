@@ -432,6 +432,28 @@ func TestAWorkerThatLeavesInMidJobIsNamed(t *testing.T) {
 	r.AwaitCondition("orders", timeToFinish, busy.ReasonLeftMidJob, "shutdown timeout")
 }
 
+func TestPrefetchedMessagesAndASlowControllerAreNoFaultOfTheWorker(t *testing.T) {
+	r, scaler, pods := running(t, 3)
+	publish := func(ready, redelivered int64) {
+		measures := rig.Counts(ready, 1)
+		measures.Redeliveries, measures.Prefetch = reading.Known(redelivered), reading.Known[int64](250)
+		r.Publish("orders", measures)
+	}
+	publish(0, 4)
+	r.AwaitReplicas("orders", 1)
+	awaitRequests(scaler, t, 1, "/pods?", "watch=true")
+	r.AwaitCondition("orders", timeToFinish, busy.ReasonGraceExtended)
+	r.Exit(deletedPods(r, pods)[0], 143, 5*time.Second)
+	r.AwaitStatus("orders", "the exit", func(s status) bool { return s.Removal.OnSIGTERM == v1alpha1.SIGTERMExits })
+	// No controller runs here, so the pods of this scale-up never come.
+	for _, size := range []int32{3, 4, 5} {
+		publish(int64(size-1), 9)
+		r.AwaitStatus("orders", "the size", func(s status) bool { return *s.CurrentReplicas == size })
+		r.Clock.Step(11 * time.Second)
+	}
+	r.AwaitCondition("orders", timeToFinish, busy.ReasonGraceExtended)
+}
+
 func heartbeats(r *rig.Rig, beats ...reading.Heartbeat) {
 	measures := rig.Counts(0, 0)
 	measures.HearsWorkers, measures.AcksEarly = true, true

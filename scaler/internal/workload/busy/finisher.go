@@ -42,7 +42,7 @@ func seconds(count int64) time.Duration { return time.Duration(count) * time.Sec
 type Work struct {
 	// Unfinished is the messages and jobs that could keep a pod running.
 	Unfinished reading.Value[int64]
-	// Redelivered is a counter.
+	// Redelivered is a counter. It is left unknown where it would say nothing of running jobs.
 	Redelivered reading.Value[int64]
 	// LongestJob is zero where none has been seen.
 	LongestJob time.Duration
@@ -283,7 +283,7 @@ func (f *Finisher) observeBlock(target workload.Target, pods []Lifecycle, now ti
 	lingering := slices.ContainsFunc(pods, func(pod Lifecycle) bool {
 		return pod.finishing() && pod.Grace > pod.OwnGrace && now.Before(pod.deadline().Add(-killSlack))
 	})
-	if !lingering || live >= target.Replicas {
+	if !lingering || !target.WaitsForOldPods || live >= target.Replicas {
 		f.blockedSince = time.Time{}
 	} else if f.blockedSince.IsZero() {
 		f.blockedSince = now

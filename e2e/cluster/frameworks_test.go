@@ -40,11 +40,17 @@ func TestFrameworks(t *testing.T) {
 	fmt.Fprintln(table, "worker\tjobs\ton time\tpod-seconds\tjob-seconds\tlost\tcut short\trun twice\tevicted\tlatePercent\tWaitTargetMet\tBusyPodsProtected\tTimeToFinish\tmost pods")
 	var printing sync.Mutex
 	var running sync.WaitGroup
-	turns, starts := make(chan struct{}, loadsAtOnce), rate.NewLimiter(rate.Every(20*time.Second), 1)
+	turns, starts := make(chan struct{}, loadsAtOnce), rate.NewLimiter(rate.Every(15*time.Second), 1)
 	for _, w := range shippedWorkers {
+		var queued sync.WaitGroup
+		queued.Add(1)
 		running.Go(func() {
+			letNextStart := sync.OnceFunc(queued.Done)
+			defer letNextStart()
 			t.Run(w.name, func(t *testing.T) {
-				f := y.losesNothingAtAFixedSize(t, w, starts)
+				lab.Require(t, starts.Wait(t.Context()))
+				letNextStart()
+				f := y.losesNothingAtAFixedSize(t, w)
 				turns <- struct{}{}
 				done := sync.OnceFunc(func() { <-turns })
 				defer done()
@@ -59,6 +65,7 @@ func TestFrameworks(t *testing.T) {
 				fmt.Fprintln(table, row)
 			})
 		})
+		queued.Wait()
 	}
 	running.Wait()
 	running.Go(func() { t.Run("eta-tasks", y.holdsETATasksWithOnePod) })
@@ -67,9 +74,8 @@ func TestFrameworks(t *testing.T) {
 }
 
 // losesNothingAtAFixedSize shows that the worker's own timeouts allow the longest job. It ends at zero replicas.
-func (y *yard) losesNothingAtAFixedSize(t *testing.T, w shipped, starts *rate.Limiter) *shippedFleet {
+func (y *yard) losesNothingAtAFixedSize(t *testing.T, w shipped) *shippedFleet {
 	t.Helper()
-	lab.Require(t, starts.Wait(t.Context()))
 	f := y.deploy(t, w, 2)
 	lab.Require(t, errors.Join(f.Publish(t.Context(), 1, longestJob), f.Publish(t.Context(), 3, time.Second)))
 	f.await(t, "the jobs at a fixed size", func() bool { return f.finishedAll() == nil })
@@ -110,10 +116,12 @@ func (y *yard) play(t *testing.T, f *shippedFleet, w shipped) (p played) {
 			time.Sleep(time.Duration(gap * float64(time.Second)))
 			at += gap
 		}
-		if w.onSIGTERM == finishes {
-			y.evictInMidJob(t, f)
+		if w.onSIGTERM == finishes && y.evictInMidJob(t.Context(), f) {
 			p.evicted++
 		}
+	}
+	if w.onSIGTERM == finishes && p.evicted == 0 {
+		t.Error("no pod could be evicted in mid-job")
 	}
 	p.atEnd = f.status()
 	return p

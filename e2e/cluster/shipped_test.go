@@ -43,23 +43,26 @@ type shipped struct {
 	onSIGTERM    response
 	// load multiplies the jobs, for a pod that runs several.
 	load int
+	// mostPods replaces the README's maxReplicas, for a runtime that one node cannot start many of.
+	mostPods int
 	// hoards means that one pod takes a whole burst, whatever the size. The table marks what that misses.
 	hoards bool
 }
 
 var withProbe = map[string]string{"PROBE": "ready-made"}
 
+// Those that take longest to reach zero come first.
 var shippedWorkers = []shipped{
+	{name: "boto3", broker: "sqs", start: boto3, onSIGTERM: ignores, load: 1},
+	{name: "spring", broker: "rabbit", start: springBoot, mostPods: 6, load: 1, hoards: true},
+	{name: "spring-finish", broker: "rabbit", start: springBoot, onSIGTERM: finishes, mostPods: 6, load: 1, hoards: true, env: map[string]string{
+		"FINISH": "true", "SPRING_LIFECYCLE_TIMEOUTPERSHUTDOWNPHASE": "10m", "SPRING_RABBITMQ_LISTENER_SIMPLE_FORCESTOP": "true",
+	}},
 	{name: "celery", broker: "rabbit", start: celeryOnRabbitMQ(0), onSIGTERM: finishes, load: 2},
 	{name: "celery-sqs", broker: "sqs", start: celeryOnSQS, onSIGTERM: finishes, load: 2},
 	{name: "laravel", broker: "redis", start: laravelOnAPlainList, onSIGTERM: finishes, load: 1},
-	{name: "boto3", broker: "sqs", start: boto3, onSIGTERM: ignores, load: 1},
 	{name: "boto3-handler", broker: "sqs", start: boto3, env: map[string]string{"HANDLER": "1"}, onSIGTERM: finishes, load: 1},
 	{name: "dramatiq", broker: "rabbit", start: dramatiq, onSIGTERM: finishes, load: 3},
-	{name: "spring", broker: "rabbit", start: springBoot, load: 1, hoards: true},
-	{name: "spring-finish", broker: "rabbit", start: springBoot, onSIGTERM: finishes, load: 1, hoards: true, env: map[string]string{
-		"FINISH": "true", "SPRING_LIFECYCLE_TIMEOUTPERSHUTDOWNPHASE": "10m", "SPRING_RABBITMQ_LISTENER_SIMPLE_FORCESTOP": "true",
-	}},
 	{name: "go-prefetch", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "4", "WORKER_PREFETCH": "10"}, onSIGTERM: finishes, load: 3},
 	{name: "go-wide", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "25"}, onSIGTERM: finishes, load: 12},
 

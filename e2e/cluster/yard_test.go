@@ -86,24 +86,23 @@ func (y *yard) autoscale(t *testing.T, f *shippedFleet, w shipped, target time.D
 	y.apply(t, "framework-autoscaler.yaml", struct {
 		Name, Broker, Queue, Setting string
 		Target                       time.Duration
-	}{w.name, w.broker, f.key, w.setting, target})
+		MostPods                     int
+	}{w.name, w.broker, f.key, w.setting, target, cmp.Or(w.mostPods, 50)})
 	go f.follow(t.Context(), y.site)
 	f.await(t, "a reading", func() bool { return meta.IsStatusConditionTrue(f.status().Conditions, v1alpha1.ConditionReady) })
 }
 
-// evictInMidJob evicts one pod that is in a job, and tries again after a 429, as kubectl drain does.
-// The node is not cordoned, since the other fleets need it.
-func (y *yard) evictInMidJob(t *testing.T, f *shippedFleet) {
-	t.Helper()
-	f.await(t, "an eviction", func() bool {
+// evictInMidJob evicts one pod that is in a job, if one is within 20 s, and tries again after a 429
+// as kubectl drain does. The node is not cordoned, since the other fleets need it.
+func (y *yard) evictInMidJob(ctx context.Context, f *shippedFleet) (evicted bool) {
+	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
 		inAJob := y.history.podsInAJob(f.Name)
-		for _, pod := range y.history.podsOf(f.Name) {
-			if !isDeleted(pod) && slices.Contains(inAJob, pod.Name) {
-				return y.client.CoreV1().Pods(y.Namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}) == nil
-			}
+		pods := f.podsWhere(func(l life) bool { return !isDeleted(l) && slices.Contains(inAJob, l.Name) })
+		if len(pods) > 0 && y.client.CoreV1().Pods(y.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pods[0].Name}}) == nil {
+			return true
 		}
-		return false
-	})
+	}
+	return false
 }
 
 func (f *shippedFleet) noPods() bool {

@@ -6,6 +6,6 @@ spec:
   scaleTargetRef: {name: {{ .Name }}}
   queues: [{broker: {{ .Broker }}, name: "{{ .Queue }}"}]
   targetWait: {{ .Target }}
-  maxReplicas: 50
+  maxReplicas: {{ .MostPods }}
   warmUp: 0s
   {{ .Setting }}

@@ -109,7 +109,18 @@ func (c canvas) backlog(unit string) figure {
 
 func (c canvas) replicas(more ...trace) figure {
 	traces := []trace{{name: "set", measure: history.Replicas, style: filled}, {name: "ready", measure: history.ReadyReplicas, style: second}}
-	return c.plot("Replicas", "pods", append(traces, more...)...)
+	return c.plot("Replicas", "about "+plot.Compact(c.podHours())+" pod-hours", append(traces, more...)...)
+}
+
+// podHours is the area under the replicas that were set, in the window. A step counts at its highest size.
+func (c canvas) podHours() (hours float64) {
+	for i, replicas := range values(c.Points, history.Replicas) {
+		age := c.now.Sub(c.Start) - time.Duration(i)*c.Step
+		if shown := min(age, c.window) - max(age-c.Step, 0); shown > 0 && !math.IsNaN(replicas) {
+			hours += replicas * shown.Hours()
+		}
+	}
+	return hours
 }
 
 // trend is the recent backlog in miniature.

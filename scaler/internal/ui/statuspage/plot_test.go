@@ -1,6 +1,7 @@
 package statuspage
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -17,5 +18,16 @@ func TestACounterThatMovesOnceAPollGivesASteadyRate(t *testing.T) {
 		if point[history.Arrivals] != 10 {
 			t.Errorf("second %d has the rate %v, want 10", i+4, point[history.Arrivals])
 		}
+	}
+}
+
+func TestPodHoursAreThoseOfTheTimeShown(t *testing.T) {
+	now := time.Now()
+	// The first step begins 10 minutes before the window, and the last has run for 20.
+	past := history.Series{Start: now.Add(-70 * time.Minute), Step: 25 * time.Minute, Points: []history.Point{
+		{history.Replicas: 4}, {history.Replicas: float32(math.NaN())}, {history.Replicas: 6},
+	}}
+	if got := newCanvas(past, now).replicas().Unit; got != "about 3 pod-hours" {
+		t.Errorf("got %q", got)
 	}
 }

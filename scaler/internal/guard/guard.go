@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
+	"k8s.io/utils/ptr"
 
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
@@ -88,7 +89,8 @@ func (g *Guard) judge(ctx context.Context, e eviction) (verdict, error) {
 		asked = time.Duration(min(*e.grace, 1<<31)) * time.Second
 	}
 	if asked >= busy.OwnGrace(pod) && asked < terms.Grace {
-		v.grace = terms.Grace
+		// A pod that is already finishing keeps what it has.
+		v.grace = max(terms.Grace, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second)
 	}
 	// A gauge takes no hold, so its pod might never fall idle.
 	if terms.Probe == nil || terms.Probe.Metric != "" || pod.DeletionTimestamp != nil {

@@ -203,6 +203,7 @@ func TestTheCallersOptionsAreKept(t *testing.T) {
 			t.Errorf("asking for %d s gave %d, want %d", asked, got, want)
 		}
 	}
+	s.evicts("orders-9000", 9000)
 	if err := s.evict(s.worker("orders", "orders-other").Name, metav1.NewPreconditionDeleteOptions("another")); !apierrors.IsConflict(err) {
 		t.Errorf("a precondition that fails gave %v", err)
 	}

@@ -167,7 +167,7 @@ func (s *survey) removable(wanted policy.Decision, byCount reading.Value[int32])
 	switch {
 	case s.source == v1alpha1.SourceCount:
 		return reading.Known(min(removable, byCount.Or(removable)))
-	case fromWorkers(s.source) && wanted.Parked > 0 && !(s.Deletes && s.RollingOut()):
+	case fromWorkers(s.source) && wanted.Parked > 0 && (!s.Deletes || !s.RollingOut()):
 		// A channel that holds parked messages looks busy.
 		return reading.Known(max(removable, byCount.Or(0)))
 	}

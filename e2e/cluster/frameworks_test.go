@@ -136,6 +136,10 @@ func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row st
 		return slices.ContainsFunc(f.events(job.Started), func(e job.Event) bool { return e.ID == published[len(published)-1] })
 	})
 	f.await(t, "zero replicas and no pod", func() bool { return f.hasSize(0)() == nil && f.noPods() })
+	// A log's last lines can come after its pod has gone.
+	for deadline := time.Now().Add(10 * time.Second); f.finishedAll() != nil && time.Now().Before(deadline); {
+		time.Sleep(250 * time.Millisecond)
+	}
 
 	finished := map[string]bool{}
 	for _, event := range f.events(job.Finished) {
@@ -153,6 +157,7 @@ func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row st
 	// A gauge has no hold, so a job can begin just before SIGTERM, which this worker does not handle.
 	if lost > 0 || cutShort > 0 && (w.onSIGTERM == finishes || w.setting == readyMade || claimsProtection && w.setting != gauge) {
 		t.Errorf("%d jobs were lost and %d cut short, while BusyPodsProtected was %v and TimeToFinish %v", lost, cutShort, protection, finishing)
+		t.Logf("%v\n%s", f.finishedAll(), f.suspectLogs())
 	}
 	if meta.IsStatusConditionTrue(f.status().Conditions, v1alpha1.ConditionGracePeriodSufficient) {
 		t.Errorf("GracePeriodSufficient is true, after jobs of %s", longestJob)

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -15,9 +16,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/weirscale/weir/e2e/internal/job"
 	"github.com/weirscale/weir/internal/lab"
@@ -131,7 +135,12 @@ func (h *history) follow(ctx context.Context, s *site, c container) {
 		defer h.mu.Unlock()
 		h.logs[c].WriteString(line + "\n")
 	}
-	stream, err := s.client.CoreV1().Pods(s.Namespace).GetLogs(c.pod, &corev1.PodLogOptions{Container: c.name, Follow: true}).Stream(ctx)
+	var stream io.ReadCloser
+	// A busy kubelet may not know yet of the container that it has reported.
+	err := retry.OnError(wait.Backoff{Steps: 20, Duration: 250 * time.Millisecond}, func(err error) bool { return !apierrors.IsNotFound(err) }, func() (err error) {
+		stream, err = s.client.CoreV1().Pods(s.Namespace).GetLogs(c.pod, &corev1.PodLogOptions{Container: c.name, Follow: true}).Stream(ctx)
+		return err
+	})
 	if err != nil {
 		write("no log: " + err.Error())
 		return

@@ -109,6 +109,18 @@ func (f *shippedFleet) noPods() bool {
 	return len(f.podsWhere(func(l life) bool { return l.gone.IsZero() })) == 0
 }
 
+// suspectLogs returns the end of each log that stops in mid-job or shows no job.
+func (f *shippedFleet) suspectLogs() string {
+	var ends strings.Builder
+	for _, log := range f.history.logsOf(f.Name) {
+		if started := len(job.Events(log, job.Started)); started == 0 || started != len(job.Events(log, job.Finished)) {
+			heading, rest, _ := strings.Cut(log, "\n")
+			fmt.Fprintf(&ends, "%s\n%s", heading, rest[max(len(rest)-1000, 0):])
+		}
+	}
+	return ends.String()
+}
+
 // podSeconds counts the pods that the autoscaler ordered, from their creation to their end.
 func (f *shippedFleet) podSeconds() (total float64) {
 	for _, pod := range f.podsWhere(func(l life) bool { return l.gone.After(f.began) }) {

@@ -21,7 +21,7 @@ type Job struct {
 
 // Body returns the message, such as "1.5s mail-7 2026-01-02T15:04:05Z". The length is always in seconds.
 func (j Job) Body() []byte {
-	return fmt.Appendf(nil, "%ss %s %s", strconv.FormatFloat(j.Takes.Seconds(), 'f', -1, 64), j.ID, j.Sent.Format(time.RFC3339Nano))
+	return fmt.Appendf(nil, "%ss %s %s", strconv.FormatFloat(float64(j.Takes.Microseconds())/1e6, 'f', -1, 64), j.ID, j.Sent.Format(time.RFC3339Nano))
 }
 
 // Parse reads a message. A duration alone, such as "30s", is a job too.

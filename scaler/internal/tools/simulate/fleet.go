@@ -10,7 +10,7 @@ import (
 // pod is paid for from its creation until it has been removed and its last job ends.
 type pod struct {
 	// A pod is ready from readyAt, and consumes from consumesAt.
-	readyAt, consumesAt float64
+	orderedAt, readyAt, consumesAt float64
 	// place is how many pods are older.
 	place   int
 	running int
@@ -40,8 +40,9 @@ func (h *jobs) Pop() any {
 // is its index in arrivals.
 type fleet struct {
 	workload Workload
-	arrivals []float64
-	now      float64
+	// arrivals and jobs are each message's time of arrival and drawn job time.
+	arrivals, jobs []float64
+	target, now    float64
 
 	// Messages from head up to arrived are ready, behind those that were returned.
 	head, arrived int
@@ -62,7 +63,7 @@ type fleet struct {
 
 	waits                  []float32
 	podSeconds, jobSeconds float64
-	podStarts              int
+	podStarts, late        int
 }
 
 func (f *fleet) queued() int    { return f.arrived - f.head + len(f.returned) }
@@ -123,6 +124,23 @@ func (f *fleet) advance(until float64) {
 	}
 }
 
+// stopped reports whether p has stopped consuming.
+func (f *fleet) stopped(p *pod) bool {
+	at := f.workload.StopAt.Seconds()
+	return at > 0 && p.orderedAt < at && f.now >= at
+}
+
+// oldestAge is how long the message at the front of the queue has waited.
+func (f *fleet) oldestAge() float64 {
+	switch {
+	case len(f.returned) > 0:
+		return f.now - f.arrivals[f.returned[0]]
+	case f.head < f.arrived:
+		return f.now - f.arrivals[f.head]
+	}
+	return 0
+}
+
 func (f *fleet) finishJob() {
 	p := f.running[0].pod
 	heap.Pop(&f.running)
@@ -170,6 +188,9 @@ func (f *fleet) deliver() {
 	for f.queued() > 0 && len(f.hungry) > 0 {
 		p := f.hungry[0]
 		f.hungry, p.offered = f.hungry[1:], false
+		if f.stopped(p) {
+			continue
+		}
 		message := f.next()
 		if p.running < f.workload.Concurrency {
 			f.startJob(p, message)
@@ -190,7 +211,10 @@ func (f *fleet) startJob(p *pod, message int32) {
 		f.completed++
 	}
 	f.waits = append(f.waits, float32(f.now-f.arrivals[message]))
-	f.running = append(f.running, job{endsAt: f.now + f.workload.jobSeconds(message, f.now, len(f.running)+1), pod: p})
+	if f.now-f.arrivals[message] > f.target {
+		f.late++
+	}
+	f.running = append(f.running, job{endsAt: f.now + f.workload.jobSeconds(f.jobs[message], f.now, len(f.running)+1), pod: p})
 	heap.Fix(&f.running, len(f.running)-1)
 }
 
@@ -199,7 +223,7 @@ func (f *fleet) startJob(p *pod, message int32) {
 func (f *fleet) scale(replicas int) {
 	f.sizes = append(f.sizes, replicas)
 	for len(f.pods) < replicas {
-		p := &pod{place: len(f.pods), readyAt: f.now + f.workload.startSeconds(len(f.pods), f.sizes)}
+		p := &pod{place: len(f.pods), orderedAt: f.now, readyAt: f.now + f.workload.startSeconds(len(f.pods), f.sizes)}
 		p.consumesAt = p.readyAt + f.workload.Boot.Seconds()
 		at := sort.Search(len(f.starting), func(i int) bool { return f.starting[i].consumesAt > p.consumesAt })
 		f.pods, f.starting = append(f.pods, p), slices.Insert(f.starting, at, p)

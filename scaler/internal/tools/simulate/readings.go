@@ -37,13 +37,18 @@ type Readings struct {
 	Throughput Throughput
 	// Consumers tells how many pods consume, as RabbitMQ does.
 	Consumers bool
+	// Ages tells how long the oldest ready message has waited, and Limits the queue's own limits.
+	Ages, Limits bool
 	// ReadyOnly hides the messages in flight, as a plain Redis list does. With Lag they
 	// count as ready instead, as in a Kafka group's lag.
 	ReadyOnly, Lag bool
 }
 
 // snapshot is the truth at one second.
-type snapshot struct{ ready, inFlight, arrived, completed, consumers int32 }
+type snapshot struct {
+	ready, inFlight, arrived, completed, consumers int32
+	oldestAge                                      float32
+}
 
 // sensor turns the truth into observations.
 type sensor struct {
@@ -58,7 +63,7 @@ type sensor struct {
 func (s *sensor) observe(f *fleet) policy.Observation {
 	second := len(s.past)
 	ready, inFlight := f.counts()
-	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers())})
+	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers()), float32(f.oldestAge())})
 	if second >= s.nextPoll {
 		s.latest = s.read(max(second-int(s.Age.Seconds()), 0))
 		gap := max(int(s.Poll.Seconds()), 1)
@@ -69,6 +74,12 @@ func (s *sensor) observe(f *fleet) policy.Observation {
 	}
 	in := s.latest
 	in.Replicas, in.ReadyReplicas = int32(len(f.pods)), reading.Known(int32(f.readyPods()))
+	if most := f.workload.MaxLength; s.Limits && most > 0 {
+		in.MaxReady = reading.Known(int64(most))
+	}
+	if most := f.workload.MaxConsumers; s.Limits && most > 0 {
+		in.MaxConsumers = reading.Known(int64(most))
+	}
 	if s.Lag {
 		in = in.SplitUnfinished(in.Ready.Or(0), 1)
 	}
@@ -80,6 +91,9 @@ func (s *sensor) read(second int) policy.Observation {
 	in := policy.Observation{Ready: reading.Known(int64(then.ready)), InFlight: reading.Known(int64(then.inFlight))}
 	if s.Consumers {
 		in.Consumers = reading.Known(int64(then.consumers))
+	}
+	if s.Ages && then.oldestAge > 0 {
+		in.OldestAgeSeconds = reading.Known(float64(then.oldestAge))
 	}
 	if s.Lag {
 		in.Ready = in.Ready.Plus(in.InFlight)

@@ -70,19 +70,58 @@ type Sample struct {
 	WaitSeconds float64
 }
 
-// Run plays the scenario from zero replicas.
-func Run(s Scenario, scaler Scaler) Result {
-	s.Workload.seed, s.Workload.Concurrency = s.Seed, max(s.Workload.Concurrency, 1)
-	end := int(s.Arrivals[len(s.Arrivals)-1]) + tailSeconds
-	f := &fleet{workload: s.Workload, arrivals: s.Arrivals, waits: make([]float32, 0, len(s.Arrivals))}
-	eyes := sensor{Readings: s.Readings, random: rand.New(rand.NewPCG(s.Seed, 3)), past: make([]snapshot, 0, end+1)}
+// Truth is what has really happened up to some second, whatever the readings show.
+type Truth struct {
+	// These count from the start. A dropped message is started, and late.
+	Arrived, Started, Late, Finished int
+	// Running is the jobs under way, and OldestAge how long the front of the queue has waited.
+	Running   int
+	OldestAge float64
+}
 
+// run is a scenario under way.
+type run struct {
+	*fleet
+	sensor sensor
+	// It lasts until end, and while messages wait up to the target more.
+	end int
+}
+
+func (s Scenario) start(jobs []float64) *run {
+	s.Workload.Concurrency = max(s.Workload.Concurrency, 1)
+	end := int(s.Arrivals[len(s.Arrivals)-1]) + tailSeconds
+	return &run{
+		fleet:  &fleet{workload: s.Workload, arrivals: s.Arrivals, jobs: jobs, target: s.Target.Seconds(), waits: make([]float32, 0, len(s.Arrivals))},
+		sensor: sensor{Readings: s.Readings, random: rand.New(rand.NewPCG(s.Seed, 3)), past: make([]snapshot, 0, end+1)},
+		end:    end,
+	}
+}
+
+// step plays one second, and reports false instead once the run is over.
+func (r *run) step(second int, scaler Scaler) bool {
+	if second > r.end && (r.waiting() == 0 || second > r.end+int(r.target)) {
+		return false
+	}
+	r.advance(float64(second))
+	r.scale(int(scaler(second, r.sensor.observe(r.fleet))))
+	return true
+}
+
+// Run plays the scenario from zero replicas.
+func Run(s Scenario, scaler Scaler) Result { return Watch(s, scaler, func(Truth) {}) }
+
+// Watch is Run, and tells watch the truth after each second's decision.
+func Watch(s Scenario, scaler Scaler, watch func(Truth)) Result {
+	r := s.start(s.Workload.drawJobs(len(s.Arrivals), s.Seed))
+	f := r.fleet
 	result := Result{Messages: len(s.Arrivals)}
-	stride := max(end/timelinePoints, 1)
+	stride := max(r.end/timelinePoints, 1)
 	var most, arrived, started int
-	for second := 0; second <= end || f.waiting() > 0 && second <= end+int(s.Target.Seconds()); second++ {
-		f.advance(float64(second))
-		f.scale(int(scaler(second, eyes.observe(f))))
+	for second := 0; r.step(second, scaler); second++ {
+		watch(Truth{
+			Arrived: f.arrived, Started: len(f.waits) + f.dropped, Late: f.late + f.dropped, Finished: len(f.waits) - len(f.running),
+			Running: len(f.running), OldestAge: f.oldestAge(),
+		})
 		most = max(most, len(f.pods))
 		result.PeakReplicas = max(result.PeakReplicas, most)
 		if second%stride == 0 {
@@ -94,17 +133,14 @@ func Run(s Scenario, scaler Scaler) Result {
 			most, arrived, started = 0, f.arrived, len(f.waits)
 		}
 	}
-	result.measure(f, s.Target)
+	result.measure(f)
 	return result
 }
 
-func (r *Result) measure(f *fleet, target time.Duration) {
-	onTime := 0
-	for _, wait := range f.waits {
-		if float64(wait) <= target.Seconds() {
-			onTime++
-		}
-	}
+func (f *fleet) onTimeShare() float64 { return float64(len(f.waits)-f.late) / float64(len(f.arrivals)) }
+
+func (r *Result) measure(f *fleet) {
+	r.OnTimeShare = f.onTimeShare()
 	waits := f.waits
 	for _, message := range f.unstarted() {
 		waits = append(waits, float32(f.now-f.arrivals[message]))
@@ -114,7 +150,6 @@ func (r *Result) measure(f *fleet, target time.Duration) {
 	rank := func(share float64) float64 {
 		return math.Round(float64(waits[int(math.Ceil(share*float64(len(waits))))-1])*1000) / 1000
 	}
-	r.OnTimeShare = float64(onTime) / float64(r.Messages)
 	r.WaitSeconds = Percentiles{P50: rank(0.5), P95: rank(0.95), P99: rank(0.99), Max: rank(1)}
 	r.PodSeconds, r.PodStarts, r.Dropped = math.Round(f.podSeconds), f.podStarts, f.dropped
 	if f.jobSeconds > 0 {

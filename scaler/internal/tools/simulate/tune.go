@@ -2,11 +2,8 @@ package simulate
 
 import (
 	"math"
-	"runtime"
 	"slices"
 	"sort"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // EnoughOnTime is the share of messages that must start within the target.
@@ -21,48 +18,44 @@ var (
 // tuned is some settings and what they gave.
 type tuned struct {
 	KEDA
-	Result
+	// onTime is the share on time, or EnoughOnTime if it was more.
+	onTime, podSeconds float64
 }
 
 // beats prefers the cheaper of two that keep the target, and else the one that comes closer.
 func (t tuned) beats(other tuned) bool {
-	share, otherShare := min(t.OnTimeShare, EnoughOnTime), min(other.OnTimeShare, EnoughOnTime)
-	return share > otherShare || share == otherShare && t.Cost < other.Cost
+	return t.onTime > other.onTime || t.onTime == other.onTime && t.podSeconds < other.podSeconds
 }
 
 // TuneKEDA finds, with hindsight, the cheapest settings that start 95% of the
 // scenario's messages on time. If none does, it gives those that come closest.
 func TuneKEDA(s Scenario, minReplicas, maxReplicas int32) (KEDA, Result) {
-	families := kedaFamilies(s, minReplicas, maxReplicas)
-	best := make([]tuned, len(families))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, family := range families {
-		group.Go(func() error {
-			best[i] = cheapest(s, family)
-			return nil
+	jobs, best := s.Workload.drawJobs(len(s.Arrivals), s.Seed), tuned{onTime: -1}
+	for _, family := range kedaFamilies(s, minReplicas, maxReplicas) {
+		// A family runs from generous to mean, so the point where the target is lost can be searched for.
+		sort.Search(len(family), func(i int) bool {
+			t, tooMean := try(s.start(jobs), family[i], best)
+			if t.beats(best) {
+				best = t
+			}
+			return tooMean
 		})
 	}
-	_ = group.Wait() // None returns an error.
-	for _, t := range best {
-		if t.beats(best[0]) {
-			best[0] = t
-		}
-	}
-	return best[0].KEDA, best[0].Result
+	return best.KEDA, Run(s, best.Scaler())
 }
 
-// cheapest searches settings that run from generous to mean for the point where
-// the target is lost, since trying them all would take several times as long.
-func cheapest(s Scenario, family []KEDA) (best tuned) {
-	sort.Search(len(family), func(i int) bool {
-		t := tuned{family[i], Run(s, family[i].Scaler())}
-		if best.Messages == 0 || t.beats(best) {
-			best = t
+// try plays some settings, and gives up as soon as they cannot beat best.
+func try(r *run, k KEDA, best tuned) (t tuned, tooMean bool) {
+	scaler := k.Scaler()
+	for second := 0; r.step(second, scaler); second++ {
+		if 1-float64(r.late+r.dropped)/float64(len(r.arrivals)) < best.onTime {
+			return tuned{onTime: -1}, true
 		}
-		return t.OnTimeShare < EnoughOnTime
-	})
-	return best
+		if best.onTime == EnoughOnTime && r.podSeconds > best.podSeconds {
+			return tuned{onTime: -1}, false
+		}
+	}
+	return tuned{KEDA: k, onTime: min(r.onTimeShare(), EnoughOnTime), podSeconds: r.podSeconds}, r.onTimeShare() < EnoughOnTime
 }
 
 // kedaFamilies lists the choices. Those of a family differ in one setting.

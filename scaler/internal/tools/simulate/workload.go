@@ -13,6 +13,8 @@ const (
 	nodeJoinSeconds, nodeKeptSeconds = 120, 600
 	// driftSeconds is the length of one swing of drifting job times.
 	driftSeconds = 2400
+	// longJobFactor is how many times as long a long job takes.
+	longJobFactor = 20
 )
 
 // Workload describes the workers, and how the queue feeds them.
@@ -23,6 +25,8 @@ type Workload struct {
 	// Tail, if set, is the shape of a Pareto distribution to use instead. It is
 	// above 1, and the lower it is the heavier the tail.
 	Tail float64
+	// LongJobs is the share of jobs that take twenty times as long.
+	LongJobs float64
 	// Drift, if set, is the factor by which the mean swings either way.
 	Drift float64
 	// From ShiftAt on, if it is set, jobs take ShiftBy times as long.
@@ -31,6 +35,11 @@ type Workload struct {
 	// Bottleneck, if set, is how many jobs can run at once at full speed. More
 	// only slow each other down.
 	Bottleneck int
+
+	// From HangAt on no job makes progress for HangFor, as when a database is down.
+	HangAt, HangFor time.Duration
+	// The pods that are there at StopAt, if it is set, never take a message again.
+	StopAt time.Duration
 
 	PodStart time.Duration
 	// NodeStart, if set, is the start of a pod that no recently used node has room for.
@@ -51,20 +60,30 @@ type Workload struct {
 	MaxConsumers int
 	// MaxLength, if set, is the number of ready messages past which the oldest are dropped.
 	MaxLength int
-
-	seed uint64
 }
 
-// jobSeconds draws from the message's number, so every scaler gets the same jobs.
-func (w Workload) jobSeconds(message int32, now float64, running int) float64 {
+// drawJobs gives each message its job time, so that every scaler gets the same jobs.
+func (w *Workload) drawJobs(messages int, seed uint64) []float64 {
+	jobs := make([]float64, messages)
 	var source rand.PCG
-	source.Seed(w.seed, uint64(message)*0x9e3779b97f4a7c15)
-	uniform := (float64(source.Uint64()>>12) + 0.5) / (1 << 52)
-	normal := math.Sqrt2 * math.Erfinv(2*uniform-1)
-	seconds := w.Job.Seconds() * math.Exp(w.Sigma*normal-w.Sigma*w.Sigma/2)
-	if w.Tail > 1 {
-		seconds = w.Job.Seconds() * (w.Tail - 1) / w.Tail * math.Pow(uniform, -1/w.Tail)
+	next := func() float64 { return (float64(source.Uint64()>>12) + 0.5) / (1 << 52) }
+	for i := range jobs {
+		source.Seed(seed, uint64(i)*0x9e3779b97f4a7c15)
+		uniform := next()
+		normal := math.Sqrt2 * math.Erfinv(2*uniform-1)
+		jobs[i] = w.Job.Seconds() * math.Exp(w.Sigma*normal-w.Sigma*w.Sigma/2)
+		if w.Tail > 1 {
+			jobs[i] = w.Job.Seconds() * (w.Tail - 1) / w.Tail * math.Pow(uniform, -1/w.Tail)
+		}
+		if next() < w.LongJobs {
+			jobs[i] *= longJobFactor
+		}
 	}
+	return jobs
+}
+
+// jobSeconds is how long a drawn job takes if it starts now, as one of so many running.
+func (w *Workload) jobSeconds(seconds, now float64, running int) float64 {
 	if w.Drift > 0 {
 		seconds *= math.Pow(w.Drift, math.Sin(2*math.Pi*now/driftSeconds))
 	}
@@ -74,12 +93,15 @@ func (w Workload) jobSeconds(message int32, now float64, running int) float64 {
 	if w.Bottleneck > 0 {
 		seconds *= max(1, float64(running)/float64(w.Bottleneck))
 	}
+	if w.HangFor > 0 && now+seconds > w.HangAt.Seconds() {
+		seconds += min(max((w.HangAt+w.HangFor).Seconds()-now, 0), w.HangFor.Seconds())
+	}
 	return seconds
 }
 
 // startSeconds is how long a pod takes to be ready, given how many there are
 // before it and how many there were at each second so far.
-func (w Workload) startSeconds(others int, sizes []int) float64 {
+func (w *Workload) startSeconds(others int, sizes []int) float64 {
 	if w.NodeStart == 0 {
 		return w.PodStart.Seconds()
 	}

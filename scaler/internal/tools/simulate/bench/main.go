@@ -1,34 +1,55 @@
-// Command bench prints the tables of docs/wait-rule.md.
+// Command bench prints the tables of docs/wait-rule-figures.md.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"log"
-	"math"
-	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/weirscale/weir/scaler/api/v1alpha1"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weirscale/weir/scaler/internal/tools/simulate"
+	"github.com/weirscale/weir/scaler/internal/tools/simulate/worlds"
 )
 
 func main() {
 	folder := flag.String("traces", "", "the folder of recorded traces; without it, built-in shapes stand in")
-	draws := flag.Int("variations", 6, "how many variations of each scenario to run")
-	seed := flag.Uint64("seed", 1, "the seed of the variations")
+	seed := flag.Uint64("seed", 1, "the seed of the first world; the others follow it")
+	plain := flag.Int("plain", 240, "how many plain worlds to draw")
+	widened := flag.Int("widened", 30, "how many worlds of each widened kind to draw")
+	verbose := flag.Bool("v", false, "list every world")
 	flag.Parse()
-	if *folder == "" {
-		fmt.Print("Built-in shapes. For recorded traces, see docs/wait-rule.md.\n\n")
+	traces := must(worlds.ReadTraces(*folder))
+	if traces == nil {
+		fmt.Print("Built-in shapes stand in for the recorded traces.\n\n")
 	}
-	all := slices.Concat(plain, shipped)
-	printScenarios(*folder, plain, 0.91)
-	printScenarios(*folder, shipped, 1.10)
-	printHardships(*folder, all)
-	printVariations(*folder, all, *draws, rand.New(rand.NewPCG(*seed, 0)))
+	draw := func(kind worlds.Kind, count int) []match {
+		matches := playAll(count, func(i int) worlds.World { return worlds.Draw(traces, kind, *seed+uint64(i)) })
+		for _, m := range matches {
+			if *verbose || len(m.weir.Broken) > 0 {
+				log.Printf("%s: %s; tuned KEDA %s %v", m.name, brief(m.weir.Result), brief(m.tuned), m.weir.Broken)
+			}
+		}
+		return matches
+	}
+
+	header(append([]string{"Worlds"}, columns...)...)
+	all := draw(worlds.Plain, *plain)
+	printSummary("Plain", slices.DeleteFunc(slices.Clone(all), func(m match) bool { return m.longJobs }))
+	printSummary("Plain, with very long jobs", slices.DeleteFunc(slices.Clone(all), func(m match) bool { return !m.longJobs }))
+	for _, kind := range worlds.Widened {
+		printSummary(kind.Name, draw(kind, *widened))
+	}
+
+	fmt.Println()
+	header("Scenario", "Wait rule: on time, cost, pod starts", "Stock KEDA", "Tuned KEDA", "Cost over tuned")
+	named := must(worlds.Named(traces))
+	for _, m := range playAll(len(named), func(i int) worlds.World { return named[i] }) {
+		row(m.name, brief(m.weir.Result), brief(m.stock), brief(m.tuned), fmt.Sprintf("%.2f", m.cost()))
+	}
 }
 
 // must ends the benchmark on an error, since no table is worth printing in part.
@@ -39,113 +60,36 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// dearest is the most that one scenario may cost, over tuned KEDA.
-const dearest = 1.5
+// match is one world under each scaler.
+type match struct {
+	name         string
+	longJobs     bool
+	weir         worlds.Outcome
+	stock, tuned simulate.Result
+}
 
-// printScenarios marks each miss in bold. goal bounds the mean cost over tuned KEDA's.
-func printScenarios(folder string, scenarios []scenario, goal float64) {
-	header("Scenario", "Wait rule: on time, cost, pod starts", "With `concurrency` set", "Stock KEDA", "Tuned KEDA", "Cost over tuned")
-	var all ratios
-	for _, s := range scenarios {
-		loaded := s.load(folder)
-		weir, told := runWaitRule(loaded, s.most(), nil), runWaitRule(loaded, s.most(), new(int32(max(s.workload.Concurrency, 1))))
-		stock := simulate.Run(loaded, simulate.StockKEDA(0, s.most()).Scaler())
-		_, tuned := simulate.TuneKEDA(loaded, 0, s.most())
-		dearerThanStock := stock.OnTimeShare >= simulate.EnoughOnTime && weir.Cost > stock.Cost
-		row(s.name, marked(fmt.Sprintf("%s, %d", summary(weir), weir.PodStarts), late(weir) || dearerThanStock),
-			marked(summary(told), late(told)), summary(stock), fmt.Sprintf("%s, %d", summary(tuned), tuned.PodStarts),
-			marked(fmt.Sprintf("%.2f", weir.Cost/tuned.Cost), weir.Cost > dearest*tuned.Cost))
-		all.add(weir, tuned)
+// cost is the wait rule's pod time over tuned KEDA's.
+func (m match) cost() float64 { return m.weir.PodSeconds / m.tuned.PodSeconds }
+
+func playAll(count int, world func(int) worlds.World) []match {
+	matches := make([]match, count)
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range matches {
+		group.Go(func() (err error) {
+			w, m := world(i), &matches[i]
+			m.name, m.longJobs = w.Name, w.Workload.LongJobs > 0
+			m.stock = simulate.Run(w.Scenario, simulate.StockKEDA(0, w.MaxReplicas).Scaler())
+			_, m.tuned = simulate.TuneKEDA(w.Scenario, 0, w.MaxReplicas)
+			m.weir, err = worlds.Play(w)
+			return err
+		})
 	}
-	fmt.Printf("\nOver tuned KEDA, geometric mean: cost %s (the goal is %.2f), pod starts %s.\n\n",
-		marked(all.mean(all.cost), all.cost > float64(all.runs)*math.Log(goal+0.005)), goal, all.mean(all.starts))
+	return must(matches, group.Wait())
 }
 
-func summary(r simulate.Result) string {
-	return fmt.Sprintf("%s, %.2f", simulate.Percent(r.OnTimeShare), r.Cost)
-}
-
-func late(r simulate.Result) bool { return r.OnTimeShare < simulate.EnoughOnTime }
-
-func marked(cell string, miss bool) string {
-	if miss {
-		return "**" + cell + "**"
-	}
-	return cell
-}
-
-func printHardships(folder string, scenarios []scenario) {
-	names := []string{"Wait rule: on time, cost"}
-	for _, s := range scenarios {
-		names = append(names, s.name)
-	}
-	header(names...)
-	for _, hardship := range hardships {
-		cells := []string{hardship.name}
-		for _, s := range scenarios {
-			loaded := s.load(folder)
-			hardship.apply(&loaded)
-			result := runWaitRule(loaded, s.most(), nil)
-			cells = append(cells, marked(summary(result), late(result)))
-		}
-		row(cells...)
-	}
-	fmt.Println()
-}
-
-func printVariations(folder string, scenarios []scenario, draws int, random *rand.Rand) {
-	header("Variations of", "Runs at 95% or more", "Same, tuned KEDA", "Worst run", "Cost over tuned KEDA", "Pod starts over tuned KEDA")
-	var all ratios
-	for _, base := range scenarios {
-		var some ratios
-		for range draws {
-			s := base.varied(random)
-			loaded := s.load(folder)
-			result := runWaitRule(loaded, s.most(), nil)
-			_, tuned := simulate.TuneKEDA(loaded, 0, s.most())
-			some.add(result, tuned)
-			all.add(result, tuned)
-		}
-		some.print(base.name)
-	}
-	all.print("all")
-}
-
-func runWaitRule(s simulate.Scenario, maxReplicas int32, concurrency *int32) simulate.Result {
-	p := must(policy.New(v1alpha1.QueueAutoscalerSpec{
-		MaxReplicas: maxReplicas, TargetWait: v1alpha1.NewDuration(s.Target), Concurrency: concurrency,
-	}))
-	return simulate.Run(s, simulate.Weir(p, time.Unix(0, 0), nil))
-}
-
-// ratios sums up runs of the wait rule beside tuned KEDA.
-type ratios struct {
-	runs, met, tunedMet int
-	worstLate           float64
-	// cost and starts are sums of logarithms.
-	cost, starts float64
-}
-
-func (r *ratios) add(weir, tuned simulate.Result) {
-	r.runs++
-	if !late(weir) {
-		r.met++
-	}
-	if !late(tuned) {
-		r.tunedMet++
-	}
-	r.worstLate = max(r.worstLate, 1-weir.OnTimeShare)
-	r.cost += math.Log(weir.Cost / tuned.Cost)
-	r.starts += math.Log(float64(weir.PodStarts) / float64(tuned.PodStarts))
-}
-
-func (r *ratios) mean(logs float64) string {
-	return fmt.Sprintf("%.2f", math.Exp(logs/float64(r.runs)))
-}
-
-func (r *ratios) print(name string) {
-	row(name, fmt.Sprintf("%d of %d", r.met, r.runs), fmt.Sprintf("%d of %d", r.tunedMet, r.runs),
-		simulate.Percent(1-r.worstLate), r.mean(r.cost), r.mean(r.starts))
+func brief(r simulate.Result) string {
+	return fmt.Sprintf("%s, %.2f, %d", simulate.Percent(r.OnTimeShare), r.Cost, r.PodStarts)
 }
 
 func header(names ...string) {

@@ -24,7 +24,7 @@ READOUT := scaler/internal/ui/statuspage/assets/readout.js
 APPS := internal/lab/worklab/apps
 RUNTIMES = PATH="$(WEIR_TOOLS)/runtimes/bin:$$PATH"
 
-.PHONY: lint-probes help build tools test faults lint vet vulncheck generate tidy verify demo clean
+.PHONY: lint-probes help build tools unit test faults lint vet vulncheck generate tidy verify demo clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,6 +34,10 @@ build: ## Build bin/weir-exporter and bin/weir-scaler
 
 tools: ## Install the servers that tests need and PATH lacks into .tools
 	@hack/tools.sh
+
+# A package needs a server if its tests, or anything that they use, import the lab.
+unit: ## Test the packages that need no server
+	@go test -vet=off $(TESTFLAGS) $$(go list -test -f '{{.ImportPath}} {{.Deps}}' $(PACKAGES) | awk '$$1 ~ /\.test$$/ && !/internal\/lab/ {sub(/\.test$$/, "", $$1); print $$1}')
 
 # -count=1: the test cache cannot see a change in the programs that a test starts.
 # -parallel: most tests wait on a server rather than use a core.

@@ -13,8 +13,8 @@ soak: build ## Have autoscalers come and go for 30 minutes, and look for leaks
 bench-exporter: ## Benchmark the exporter's scrape and poller at 1,000 and 10,000 queues
 	cd exporter && go test -run '^$$' -bench . ./internal/metrics ./internal/poll
 
-bench-policy: ## Compare the wait rule with a model of KEDA; TRACES=folder uses recorded traces
-	@go run ./scaler/internal/tools/simulate/bench -traces '$(TRACES)'
+bench-policy: ## Compare the wait rule with a model of KEDA in worlds drawn from SEED; TRACES=folder uses recorded traces
+	@go run ./scaler/internal/tools/simulate/bench -traces '$(TRACES)' -seed '$(or $(SEED),5001)'
 
 bench-crowd: ## Measure the scaler beside thousands of Deployments and pods
 	@hack/tools.sh kubernetes

@@ -78,6 +78,7 @@ const (
 	Concurrency             Suffix = "CONCURRENCY"
 	MaxDisruption           Suffix = "MAX_DISRUPTION"
 	DisruptionWindow        Suffix = "DISRUPTION_WINDOW"
+	ScaleUpWindow           Suffix = "SCALE_UP_WINDOW"
 	MaxScaleUp              Suffix = "MAX_SCALE_UP"
 	MaxScaleDown            Suffix = "MAX_SCALE_DOWN"
 	StabilizationWindow     Suffix = "STABILIZATION_WINDOW"

@@ -91,6 +91,7 @@ var scalerTable = []Entry{
 	{Suffix: Concurrency, Type: "count"},
 	{Suffix: MaxDisruption, Type: "countOrShare"},
 	{Suffix: DisruptionWindow, Type: "duration"},
+	{Suffix: ScaleUpWindow, Type: "duration"},
 	{Suffix: MaxScaleUp, Type: "countOrShare"},
 	{Suffix: MaxScaleDown, Type: "countOrShare"},
 	{Suffix: StabilizationWindow, Type: "duration"},

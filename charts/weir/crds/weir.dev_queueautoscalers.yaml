@@ -138,8 +138,8 @@ spec:
                 type: integer
               disruptionWindow:
                 description: |-
-                  DisruptionWindow is the sliding window of maxDisruption, maxScaleDown and
-                  maxScaleUp. The default is 30s.
+                  DisruptionWindow is the sliding window of maxDisruption and maxScaleDown.
+                  The default is 30s.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -233,7 +233,7 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  MaxScaleUp is the most replicas added in one disruptionWindow: a count or
+                  MaxScaleUp is the most replicas added in one scaleUpWindow: a count or
                   a share, and at least one replica. The default is no limit.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -397,6 +397,16 @@ spec:
                 required:
                 - name
                 type: object
+              scaleUpWindow:
+                description: ScaleUpWindow is the sliding window of maxScaleUp. The
+                  default is disruptionWindow.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at most a year, such as 30s, 5m or
+                    1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]{1,9})?(ms|s|m|h))+$')
+                    && duration(self) <= duration('8760h')
               schedules:
                 description: Schedules set other bounds between two cron times.
                 items:
@@ -554,9 +564,9 @@ spec:
               rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
             - message: set targetWait or targetMessagesPerWorker, not both
               rule: '!(has(self.targetWait) && has(self.targetMessagesPerWorker))'
-            - message: set queues, signals or both
+            - message: set queues, signals or schedules
               rule: has(self.queues) || has(self.signals) && size(self.signals) >
-                0
+                0 || has(self.schedules) && size(self.schedules) > 0
             - message: excludeInFlight needs targetMessagesPerWorker
               rule: '!has(self.excludeInFlight) || !self.excludeInFlight || has(self.targetMessagesPerWorker)
                 || has(self.queues) && self.queues.exists(q, has(q.targetMessagesPerWorker))'
@@ -693,6 +703,12 @@ spec:
               learned:
                 description: Learned is what the wait rule has measured.
                 properties:
+                  acknowledges:
+                    description: Acknowledges is when the workers acknowledge a message.
+                    enum:
+                    - Early
+                    - Late
+                    type: string
                   arrivalsPerSecond:
                     description: ArrivalsPerSecond is the mean arrival rate.
                     type: number
@@ -702,7 +718,8 @@ spec:
                       or came in a burst that is now forecast. It is set where those are the most.
                     type: number
                   concurrency:
-                    description: Concurrency is how many jobs one pod runs at once.
+                    description: Concurrency is how many jobs one pod runs at once,
+                      or the most that it may run.
                     type: number
                   jobSeconds:
                     description: JobSeconds is the mean time that one job takes.
@@ -712,10 +729,48 @@ spec:
                       LatePercent is the share of recent messages that waited longer than
                       targetWait, as estimated from the readings.
                     type: number
+                  longestJobSeconds:
+                    description: LongestJobSeconds is the longest that a job was seen
+                      to take.
+                    type: number
+                  maxJobSeconds:
+                    description: |-
+                      MaxJobSeconds stands in for jobSeconds where the broker counts no
+                      completions. The mean job time is at most this.
+                    type: number
+                  minConcurrency:
+                    description: MinConcurrency is the fewest jobs that one pod may
+                      run at once.
+                    type: number
+                  newNodeStartSeconds:
+                    description: NewNodeStartSeconds is that time for a pod that needs
+                      a new node, where it is far longer.
+                    type: number
+                  parked:
+                    description: Parked is how many of the messages in flight are
+                      held for later.
+                    format: int64
+                    type: integer
                   podStartSeconds:
                     description: PodStartSeconds is the time from ordering a pod until
                       it is ready.
                     type: number
+                  prefetch:
+                    description: Prefetch is the most messages in flight that one
+                      pod was seen to hold.
+                    type: number
+                  prefetchIsLimit:
+                    description: PrefetchIsLimit means that a pod has been seen to
+                      take no more than that.
+                    type: boolean
+                  told:
+                    description: |-
+                      Told names those of these fields that the spec, the broker or the
+                      framework has told. The others are inferred.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               message:
                 description: Message gives the last decision in a sentence.

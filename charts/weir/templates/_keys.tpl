@@ -10,6 +10,7 @@ secondsToProcessOneJob
 concurrency
 maxDisruption
 disruptionWindow
+scaleUpWindow
 maxScaleUp
 maxScaleDown
 stabilizationWindow

@@ -64,19 +64,68 @@ type ScaleChange struct {
 	Undone int32 `json:"undone,omitempty"`
 }
 
+// Acknowledges is Early, as a job starts, or Late, as it ends.
+// +kubebuilder:validation:Enum=Early;Late
+type Acknowledges string
+
+// The times at which workers acknowledge.
+const (
+	AcknowledgesEarly Acknowledges = "Early"
+	AcknowledgesLate  Acknowledges = "Late"
+)
+
 // Learned is what the wait rule has measured. An absent value is not known yet.
 type Learned struct {
 	// JobSeconds is the mean time that one job takes.
 	// +optional
 	JobSeconds *float64 `json:"jobSeconds,omitempty"`
 
-	// Concurrency is how many jobs one pod runs at once.
+	// MaxJobSeconds stands in for jobSeconds where the broker counts no
+	// completions. The mean job time is at most this.
+	// +optional
+	MaxJobSeconds *float64 `json:"maxJobSeconds,omitempty"`
+
+	// LongestJobSeconds is the longest that a job was seen to take.
+	// +optional
+	LongestJobSeconds *float64 `json:"longestJobSeconds,omitempty"`
+
+	// Concurrency is how many jobs one pod runs at once, or the most that it may run.
 	// +optional
 	Concurrency *float64 `json:"concurrency,omitempty"`
+
+	// MinConcurrency is the fewest jobs that one pod may run at once.
+	// +optional
+	MinConcurrency *float64 `json:"minConcurrency,omitempty"`
+
+	// Prefetch is the most messages in flight that one pod was seen to hold.
+	// +optional
+	Prefetch *float64 `json:"prefetch,omitempty"`
+
+	// PrefetchIsLimit means that a pod has been seen to take no more than that.
+	// +optional
+	PrefetchIsLimit bool `json:"prefetchIsLimit,omitempty"`
+
+	// Acknowledges is when the workers acknowledge a message.
+	// +optional
+	Acknowledges Acknowledges `json:"acknowledges,omitempty"`
+
+	// Told names those of these fields that the spec, the broker or the
+	// framework has told. The others are inferred.
+	// +listType=atomic
+	// +optional
+	Told []string `json:"told,omitempty"`
+
+	// Parked is how many of the messages in flight are held for later.
+	// +optional
+	Parked int64 `json:"parked,omitempty"`
 
 	// PodStartSeconds is the time from ordering a pod until it is ready.
 	// +optional
 	PodStartSeconds *float64 `json:"podStartSeconds,omitempty"`
+
+	// NewNodeStartSeconds is that time for a pod that needs a new node, where it is far longer.
+	// +optional
+	NewNodeStartSeconds *float64 `json:"newNodeStartSeconds,omitempty"`
 
 	// ArrivalsPerSecond is the mean arrival rate.
 	// +optional

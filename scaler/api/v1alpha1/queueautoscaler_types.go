@@ -46,7 +46,7 @@ type QueueAutoscalerList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.minReplicas <= self.maxReplicas",message="minReplicas must not exceed maxReplicas"
 // +kubebuilder:validation:XValidation:rule="!(has(self.targetWait) && has(self.targetMessagesPerWorker))",message="set targetWait or targetMessagesPerWorker, not both"
-// +kubebuilder:validation:XValidation:rule="has(self.queues) || has(self.signals) && size(self.signals) > 0",message="set queues, signals or both"
+// +kubebuilder:validation:XValidation:rule="has(self.queues) || has(self.signals) && size(self.signals) > 0 || has(self.schedules) && size(self.schedules) > 0",message="set queues, signals or schedules"
 // +kubebuilder:validation:XValidation:rule="!has(self.excludeInFlight) || !self.excludeInFlight || has(self.targetMessagesPerWorker) || has(self.queues) && self.queues.exists(q, has(q.targetMessagesPerWorker))",message="excludeInFlight needs targetMessagesPerWorker"
 // +kubebuilder:validation:XValidation:rule="!has(self.replicasOnDelete) || self.scaleTargetRef.kind != 'CronJob'",message="replicasOnDelete does not apply to Jobs"
 type QueueAutoscalerSpec struct {
@@ -118,16 +118,20 @@ type QueueAutoscalerSpec struct {
 	// +optional
 	MaxScaleDown *intstr.IntOrString `json:"maxScaleDown,omitempty"`
 
-	// DisruptionWindow is the sliding window of maxDisruption, maxScaleDown and
-	// maxScaleUp. The default is 30s.
+	// DisruptionWindow is the sliding window of maxDisruption and maxScaleDown.
+	// The default is 30s.
 	// +optional
 	DisruptionWindow *Duration `json:"disruptionWindow,omitempty"`
 
-	// MaxScaleUp is the most replicas added in one disruptionWindow: a count or
+	// MaxScaleUp is the most replicas added in one scaleUpWindow: a count or
 	// a share, and at least one replica. The default is no limit.
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^[1-9][0-9]{0,4}%$')",message="must be a count of at least 1, or a share such as 50%"
 	// +optional
 	MaxScaleUp *intstr.IntOrString `json:"maxScaleUp,omitempty"`
+
+	// ScaleUpWindow is the sliding window of maxScaleUp. The default is disruptionWindow.
+	// +optional
+	ScaleUpWindow *Duration `json:"scaleUpWindow,omitempty"`
 
 	// ScaleDownDelay is how long after any scaling nothing is removed. The
 	// default is 60s; the wait rule picks its own.

@@ -443,13 +443,43 @@ func (in *Learned) DeepCopyInto(out *Learned) {
 		*out = new(float64)
 		**out = **in
 	}
+	if in.MaxJobSeconds != nil {
+		in, out := &in.MaxJobSeconds, &out.MaxJobSeconds
+		*out = new(float64)
+		**out = **in
+	}
+	if in.LongestJobSeconds != nil {
+		in, out := &in.LongestJobSeconds, &out.LongestJobSeconds
+		*out = new(float64)
+		**out = **in
+	}
 	if in.Concurrency != nil {
 		in, out := &in.Concurrency, &out.Concurrency
 		*out = new(float64)
 		**out = **in
 	}
+	if in.MinConcurrency != nil {
+		in, out := &in.MinConcurrency, &out.MinConcurrency
+		*out = new(float64)
+		**out = **in
+	}
+	if in.Prefetch != nil {
+		in, out := &in.Prefetch, &out.Prefetch
+		*out = new(float64)
+		**out = **in
+	}
+	if in.Told != nil {
+		in, out := &in.Told, &out.Told
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.PodStartSeconds != nil {
 		in, out := &in.PodStartSeconds, &out.PodStartSeconds
+		*out = new(float64)
+		**out = **in
+	}
+	if in.NewNodeStartSeconds != nil {
+		in, out := &in.NewNodeStartSeconds, &out.NewNodeStartSeconds
 		*out = new(float64)
 		**out = **in
 	}
@@ -613,6 +643,11 @@ func (in *QueueAutoscalerSpec) DeepCopyInto(out *QueueAutoscalerSpec) {
 	if in.MaxScaleUp != nil {
 		in, out := &in.MaxScaleUp, &out.MaxScaleUp
 		*out = new(intstr.IntOrString)
+		**out = **in
+	}
+	if in.ScaleUpWindow != nil {
+		in, out := &in.ScaleUpWindow, &out.ScaleUpWindow
+		*out = new(Duration)
 		**out = **in
 	}
 	if in.ScaleDownDelay != nil {

@@ -46,7 +46,7 @@ func queue(settings ...string) (environ []string) {
 func TestEveryScalarFieldHasAVariable(t *testing.T) {
 	given := []string{
 		"TARGET= jobs/StatefulSet/worker ", "MIN_REPLICAS=1", "MAX_REPLICAS=50", "TARGET_WAIT=45", "SECONDS_TO_PROCESS_ONE_JOB=0.5",
-		"CONCURRENCY=4", "MAX_DISRUPTION=10 %", "DISRUPTION_WINDOW=1m", "MAX_SCALE_UP=5", "SCALE_DOWN_DELAY=0", "IDLE_AFTER=2m", "WARM_UP=3m",
+		"CONCURRENCY=4", "MAX_DISRUPTION=10 %", "DISRUPTION_WINDOW=1m", "MAX_SCALE_UP=5", "SCALE_UP_WINDOW=15s", "SCALE_DOWN_DELAY=0", "IDLE_AFTER=2m", "WARM_UP=3m",
 		"FALLBACK_REPLICAS=2", "FALLBACK_AFTER=90s", "PAUSED=True", "PAUSED_REPLICAS=0", "DRY_RUN=yes",
 		"BUSY_PROBE_PATH=/busy", "BUSY_PROBE_PORT=http", "MAX_BUSY_WAIT=2h", "TARGET_MESSAGES_PER_WORKER=",
 		"BUSY_PROBE_METRIC=jobs", "MAX_SCALE_DOWN=3", "STABILIZATION_WINDOW=5m",
@@ -64,7 +64,7 @@ func TestEveryScalarFieldHasAVariable(t *testing.T) {
 	var want v1alpha1.QueueAutoscalerSpec
 	if err := yaml.UnmarshalStrict([]byte(`{scaleTargetRef: {kind: StatefulSet, name: worker}, queues: [{name: big-orders}],
 		minReplicas: 1, maxReplicas: 50, targetWait: 45s, secondsToProcessOneJob: 0.5, concurrency: 4, maxDisruption: 10%,
-		disruptionWindow: 1m, maxScaleUp: 5, scaleDownDelay: 0s, idleAfter: 2m, warmUp: 3m, fallback: {replicas: 2, after: 90s},
+		disruptionWindow: 1m, maxScaleUp: 5, scaleUpWindow: 15s, scaleDownDelay: 0s, idleAfter: 2m, warmUp: 3m, fallback: {replicas: 2, after: 90s},
 		paused: true, pausedReplicas: 0, dryRun: true, busyProbe: {path: /busy, port: http, metric: jobs}, maxBusyWait: 2h,
 		maxScaleDown: 3, stabilizationWindow: 5m, budget: {name: orders-db, cost: 4}, replicasOnDelete: 3}`), &want); err != nil {
 		t.Fatal(err)

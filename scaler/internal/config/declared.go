@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
 	"github.com/weirscale/weir/shared/settings"
 )
 
@@ -31,6 +32,7 @@ func declared(queue *settings.Group, namespace string) v1alpha1.QueueAutoscaler 
 		Concurrency:             v.count(settings.Concurrency, 1),
 		MaxDisruption:           v.countOrText(settings.MaxDisruption),
 		DisruptionWindow:        v.duration(settings.DisruptionWindow),
+		ScaleUpWindow:           v.duration(settings.ScaleUpWindow),
 		MaxScaleUp:              v.countOrText(settings.MaxScaleUp),
 		MaxScaleDown:            v.countOrText(settings.MaxScaleDown),
 		StabilizationWindow:     v.duration(settings.StabilizationWindow),
@@ -141,7 +143,7 @@ func (v variables) rejectFields(err error) {
 		return
 	}
 	for _, mistake := range joined.Unwrap() {
-		if field, ok := errors.AsType[*policy.FieldError](mistake); ok {
+		if field, ok := errors.AsType[*spec.FieldError](mistake); ok {
 			suffix := strings.ToUpper(wordBreak.ReplaceAllString(field.Field, "${1}_${2}"))
 			v.Get(settings.Suffix(suffix)).Expect(field.Expected)
 		}

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 const (
@@ -18,28 +20,28 @@ func TestBacklogRule(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec, in string
 		want     int32
-		why      Reason
+		why      step.Reason
 	}{
-		"in flight counts":           {"", "replicas: 1, ready: 28, inFlight: 3", 4, ReasonBacklog},
-		"from zero in one step":      {"", "replicas: 0, ready: 700", 70, ReasonBacklog},
-		"to zero in one step":        {"", "replicas: 70, ready: 0, inFlight: 0", 0, ReasonIdle},
-		"10% more is tolerated":      {"", "replicas: 20, ready: 220", 20, ReasonTolerance},
-		"10% fewer is tolerated":     {"", "replicas: 20, ready: 171", 20, ReasonTolerance},
-		"over 10% is not":            {"", "replicas: 20, ready: 221", 23, ReasonBacklog},
-		"a share is rounded up":      {"maxDisruption: 10%", "replicas: 31, ready: 1", 27, ReasonMaxDisruption},
-		"all idle waives it":         {"maxDisruption: 1", "replicas: 9, ready: 0, idleWorkers: 9", 0, ReasonIdle},
-		"one busy does not":          {"maxDisruption: 1", "replicas: 9, ready: 0, idleWorkers: 7", 8, ReasonMaxDisruption},
-		"nor do arrivals":            {"maxDisruption: 1, secondsToProcessOneJob: 1", "replicas: 9, ready: 0, idleWorkers: 9, arrivalsPerMinute: 6", 8, ReasonMaxDisruption},
-		"velocity over concurrency":  {"secondsToProcessOneJob: 3, concurrency: 4", "replicas: 1, ready: 0, arrivalsPerMinute: 600", 8, ReasonVelocityMinimum},
-		"velocity is exact":          {"secondsToProcessOneJob: 0.07", "replicas: 1, ready: 0, arrivalsPerMinute: 6000", 7, ReasonVelocityMinimum},
-		"maximum beats velocity":     {"secondsToProcessOneJob: 60", "replicas: 1, ready: 0, arrivalsPerMinute: 600", 100, ReasonMaxReplicas},
-		"minimum beats maxScaleUp":   {"minReplicas: 5, maxScaleUp: 1", "replicas: 0, ready: 0", 5, ReasonMinReplicas},
-		"maximum beats the window":   {"maxDisruption: 0", "replicas: 300, ready: 0", 100, ReasonMaxReplicas},
-		"unknown is not empty":       {"", "replicas: 7", 7, ReasonNoReading},
-		"nor is a negative count":    {"", "replicas: 7, ready: -1", 7, ReasonNoReading},
-		"a partial sum cannot lower": {"", "replicas: 7, ready: 0, partial: true", 7, ReasonPartialReading},
-		"a partial sum can add":      {"", "replicas: 7, ready: 90, partial: true", 9, ReasonBacklog},
-		"pinned beats everything":    {"pausedReplicas: 0, minReplicas: 2", "replicas: 7, ready: 900, removable: 0", 0, ReasonPinned},
+		"in flight counts":           {"", "replicas: 1, ready: 28, inFlight: 3", 4, step.Backlog},
+		"from zero in one step":      {"", "replicas: 0, ready: 700", 70, step.Backlog},
+		"to zero in one step":        {"", "replicas: 70, ready: 0, inFlight: 0", 0, step.Idle},
+		"10% more is tolerated":      {"", "replicas: 20, ready: 220", 20, step.Tolerance},
+		"10% fewer is tolerated":     {"", "replicas: 20, ready: 171", 20, step.Tolerance},
+		"over 10% is not":            {"", "replicas: 20, ready: 221", 23, step.Backlog},
+		"a share is rounded up":      {"maxDisruption: 10%", "replicas: 31, ready: 1", 27, step.MaxDisruption},
+		"all idle waives it":         {"maxDisruption: 1", "replicas: 9, ready: 0, idleWorkers: 9", 0, step.Idle},
+		"one busy does not":          {"maxDisruption: 1", "replicas: 9, ready: 0, idleWorkers: 7", 8, step.MaxDisruption},
+		"nor do arrivals":            {"maxDisruption: 1, secondsToProcessOneJob: 1", "replicas: 9, ready: 0, idleWorkers: 9, arrivalsPerMinute: 6", 8, step.MaxDisruption},
+		"velocity over concurrency":  {"secondsToProcessOneJob: 3, concurrency: 4", "replicas: 1, ready: 0, arrivalsPerMinute: 600", 8, step.VelocityMinimum},
+		"velocity is exact":          {"secondsToProcessOneJob: 0.07", "replicas: 1, ready: 0, arrivalsPerMinute: 6000", 7, step.VelocityMinimum},
+		"maximum beats velocity":     {"secondsToProcessOneJob: 60", "replicas: 1, ready: 0, arrivalsPerMinute: 600", 100, step.MaxReplicas},
+		"minimum beats maxScaleUp":   {"minReplicas: 5, maxScaleUp: 1", "replicas: 0, ready: 0", 5, step.MinReplicas},
+		"maximum beats the window":   {"maxDisruption: 0", "replicas: 300, ready: 0", 100, step.MaxReplicas},
+		"unknown is not empty":       {"", "replicas: 7", 7, step.NoReading},
+		"nor is a negative count":    {"", "replicas: 7, ready: -1", 7, step.NoReading},
+		"a partial sum cannot lower": {"", "replicas: 7, ready: 0, partial: true", 7, step.PartialReading},
+		"a partial sum can add":      {"", "replicas: 7, ready: 90, partial: true", 9, step.Backlog},
+		"pinned beats everything":    {"pausedReplicas: 0, minReplicas: 2", "replicas: 7, ready: 900, removable: 0", 0, step.Pinned},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, prompt+", "+c.spec).see(0, "%s", c.in).want(c.want, c.why)
@@ -61,23 +63,23 @@ func TestVelocityHoldsAFleetThatKeepsUp(t *testing.T) {
 		if second == 10 {
 			tl.see(10, "arrivalsPerMinute: null")
 		}
-		tl.want(20, ReasonVelocityMinimum)
+		tl.want(20, step.VelocityMinimum)
 	}
-	tl.see(305, "arrived: 0, completed: 0").want(20, ReasonVelocityMinimum) // A counter reset.
-	tl.until(500).want(0, ReasonIdle).atRest()
+	tl.see(305, "arrived: 0, completed: 0").want(20, step.VelocityMinimum) // A counter reset.
+	tl.until(500).want(0, step.Idle).atRest()
 }
 
 func TestTheSameReadingGivesTheSameAnswer(t *testing.T) {
-	tl := play(t, "targetMessagesPerWorker: 1, maxReplicas: 9").see(0, "replicas: 1, ready: 0, inFlight: 1").want(1, ReasonBacklog)
+	tl := play(t, "targetMessagesPerWorker: 1, maxReplicas: 9").see(0, "replicas: 1, ready: 0, inFlight: 1").want(1, step.Backlog)
 	for second := range 20 {
-		tl.see(float64(1+second), "ready: 1").want(2, ReasonBacklog)
+		tl.see(float64(1+second), "ready: 1").want(2, step.Backlog)
 	}
 }
 
 func TestARollingUpdateChangesNothing(t *testing.T) {
 	tl := play(t, prompt)
 	tl.slowPods = true
-	tl.see(0, "replicas: 10, readyReplicas: 10, ready: 90, inFlight: 10").see(5, "readyReplicas: 11").want(10, ReasonBacklog)
+	tl.see(0, "replicas: 10, readyReplicas: 10, ready: 90, inFlight: 10").see(5, "readyReplicas: 11").want(10, step.Backlog)
 }
 
 // Both rules share what follows.
@@ -92,35 +94,41 @@ func TestPendingPodsAreNotOrderedAgain(t *testing.T) {
 	bothRules(t, "", func(tl *timeline) {
 		tl.slowPods = true
 		ordered := tl.see(0, "replicas: 0, readyReplicas: 0, ready: 300, inFlight: 0, arrived: 300, completed: 0").last.Replicas
-		tl.until(119).want(ordered, "").finds(workers, FindingWorking)
-		tl.until(900).want(ordered, "").finds(workers, FindingPodsStuck)
+		tl.until(119).want(ordered, "").finds(workers, diagnose.Working)
+		tl.until(900).want(ordered, "").finds(workers, diagnose.PodsStuck)
 	})
 }
 
 func TestAJobThatOutlastsIdleAfterKeepsItsPod(t *testing.T) {
 	bothRules(t, "", func(tl *timeline) {
 		tl.see(0, "replicas: 1, ready: 0, inFlight: 1").until(3600).want(1, "")
-		tl.see(3600, "inFlight: 0").until(3659).want(1, "").until(3660).want(0, ReasonIdle).atRest()
+		tl.see(3600, "inFlight: 0").until(3659).want(1, "").until(3660).want(0, step.Idle).atRest()
 	})
 }
 
 func TestDelayedMessagesKeepTheLastPod(t *testing.T) {
 	bothRules(t, "", func(tl *timeline) {
-		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, delayed: 1").until(3600).want(1, ReasonIdleAfter)
+		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, delayed: 1").until(3600).want(1, step.IdleAfter)
+	})
+}
+
+func TestDelayedMessagesWakeAPodToMoveThem(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 0, ready: 0, inFlight: 0, delayed: 1").want(1, step.Delayed).until(3600).see(3600, "").want(1, step.IdleAfter)
 	})
 }
 
 func TestMovingCountersResetTheIdleClock(t *testing.T) {
 	bothRules(t, "", func(tl *timeline) {
 		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, arrived: 0, completed: 0").see(50, "arrived: 1, completed: 1")
-		tl.until(109).want(1, "").until(110).want(0, ReasonIdle).atRest()
+		tl.until(109).want(1, "").until(110).want(0, step.Idle).atRest()
 	})
 }
 
 func TestAnOutageResetsTheIdleClock(t *testing.T) {
 	bothRules(t, "", func(tl *timeline) {
-		tl.see(0, "replicas: 1, ready: 0").see(50, "ready: null").until(500).want(1, ReasonNoReading)
-		tl.see(500, "ready: 0").until(559).want(1, "").until(560).want(0, ReasonIdle)
+		tl.see(0, "replicas: 1, ready: 0").see(50, "ready: null").until(500).want(1, step.NoReading)
+		tl.see(500, "ready: 0").until(559).want(1, "").until(560).want(0, step.Idle)
 	})
 }
 
@@ -137,15 +145,15 @@ func TestLateRatesResetTheIdleClockButNeverWake(t *testing.T) {
 	bothRules(t, "secondsToProcessOneJob: 1", func(tl *timeline) {
 		tl.see(0, "replicas: 1, ready: 0, inFlight: 0, approximate: true, arrivalsPerMinute: 60").until(900).want(1, "")
 		tl.see(900, "arrivalsPerMinute: 0").until(1199).want(1, "")
-		tl.until(1200).want(0, ReasonIdle).see(1300, "arrivalsPerMinute: 6000").want(0, ReasonIdle).atRest()
+		tl.until(1200).want(0, step.Idle).see(1300, "arrivalsPerMinute: 6000").want(0, step.Idle).atRest()
 	})
 }
 
 func TestRateThatGoesMissingKeepsWhatItHeld(t *testing.T) {
 	const spec = tenEach + ", secondsToProcessOneJob: 0.5"
-	tl := play(t, spec).see(0, "replicas: 20, ready: 0, inFlight: 5, arrivalsPerMinute: 2400").want(20, ReasonVelocityMinimum)
-	tl.see(100, "arrivalsPerMinute: null").until(999).want(20, ReasonPartialReading)
-	tl.until(1000).want(1, ReasonBacklog).atRest()
+	tl := play(t, spec).see(0, "replicas: 20, ready: 0, inFlight: 5, arrivalsPerMinute: 2400").want(20, step.VelocityMinimum)
+	tl.see(100, "arrivalsPerMinute: null").until(999).want(20, step.PartialReading)
+	tl.until(1000).want(1, step.Backlog).atRest()
 
 	tl = play(t, spec).see(0, "replicas: 20, ready: 0, inFlight: 5, arrived: 0")
 	for second := 1; second <= 60; second++ {
@@ -162,12 +170,24 @@ func TestStalledWorkDoesNotRunToTheMaximum(t *testing.T) {
 	bothRules(t, "", func(tl *timeline) {
 		tl.see(0, "replicas: 2, ready: 0, inFlight: 0, arrived: 0, completed: 0")
 		var stalledAt int32
+		var trials []int
 		for second := 1; second <= 900; second++ {
-			if tl.see(float64(second), "ready: %d, arrived: %[1]d", 2*second); second == 31 {
-				stalledAt = tl.last.Replicas
+			before := tl.in.Replicas
+			tl.see(float64(second), "ready: %d, arrived: %[1]d", 2*second)
+			switch {
+			case second == 31:
+				stalledAt = before
+			case second > 31 && tl.last.Replicas > stalledAt+1:
+				tl.t.Fatalf("second %d: %s", second, tl.last.Message)
+			}
+			if second >= 31 && tl.last.Replicas > before {
+				trials = append(trials, second)
 			}
 		}
-		tl.want(stalledAt, ReasonStalled).finds(workers, FindingStalled)
+		tl.want(stalledAt, step.Stalled).finds(workers, diagnose.Stalled)
+		if len(trials) != 4 || trials[2]-trials[1] <= trials[1]-trials[0] || trials[3]-trials[2] <= trials[2]-trials[1] {
+			tl.t.Errorf("fresh pods were tried at seconds %v, want four at growing intervals", trials)
+		}
 		if stalledAt > 10 {
 			tl.t.Errorf("grew to %d before the stall was noticed", stalledAt)
 		}
@@ -180,23 +200,23 @@ func TestStalledWorkDoesNotRunToTheMaximum(t *testing.T) {
 func TestNoMoreWorkersThanCanBeFed(t *testing.T) {
 	bothRules(t, "secondsToProcessOneJob: 5", func(tl *timeline) {
 		tl.see(0, "replicas: 0, ready: 900, inFlight: 0, arrivalsPerMinute: 600, consumerPaused: true")
-		tl.want(0, ReasonConsumerPaused).finds(workers, FindingConsumerPaused)
-		tl.see(10, "consumerPaused: false, maxInFlight: 2, inFlight: 2").want(2, ReasonMaxInFlight)
-		tl.until(70).finds(workers, FindingMaxInFlight)
+		tl.want(0, step.ConsumerPaused).finds(workers, diagnose.ConsumerPaused)
+		tl.see(10, "consumerPaused: false, maxInFlight: 2, inFlight: 2").want(2, step.MaxInFlight)
+		tl.until(70).finds(workers, diagnose.MaxInFlight)
 	})
 }
 
 func TestAFindingDoesNotFlap(t *testing.T) {
 	tl := play(t, prompt).see(0, "replicas: 2, inFlight: 2, maxInFlight: 2")
 	for second := 0.0; second < 300; second += 10 {
-		tl.see(second, "ready: 90").see(second+5, "ready: 0").finds(workers, FindingMaxInFlight)
+		tl.see(second, "ready: 90").see(second+5, "ready: 0").finds(workers, diagnose.MaxInFlight)
 	}
-	tl.until(360).finds(workers, FindingWorking).atRest()
+	tl.until(360).finds(workers, diagnose.Working).see(360, "inFlight: 0").atRest()
 }
 
 func TestThroughputKnown(t *testing.T) {
 	const condition = v1alpha1.ConditionThroughputKnown
 	tl := play(t, tenEach).see(0, "replicas: 1").finds(condition, "")
-	tl.see(1, "ready: 0").finds(condition, FindingNoCounters).see(2, "arrived: 0, completed: 0").finds(condition, FindingCounters)
-	tl.see(3, "arrived: null").until(62).finds(condition, FindingCounters).until(63).finds(condition, FindingNoCounters)
+	tl.see(1, "ready: 0").finds(condition, diagnose.NoCounters).see(2, "arrived: 0, completed: 0").finds(condition, diagnose.Counters)
+	tl.see(3, "arrived: null").until(62).finds(condition, diagnose.Counters).until(63).finds(condition, diagnose.NoCounters)
 }

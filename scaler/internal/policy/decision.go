@@ -3,20 +3,31 @@ package policy
 import (
 	"time"
 
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+	"github.com/weirscale/weir/scaler/internal/policy/size"
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
-// Reason names the step that settled a decision.
-type Reason string
+// What goes into Decide and comes out of it. The steps share these types, so they are declared below them.
+type (
+	// Policy is a valid spec with its defaults applied.
+	Policy = spec.Policy
+	// Observation is everything that one decision may know about the world.
+	Observation = observe.Observation
+	// Finding becomes a condition in status.
+	Finding = observe.Finding
+)
 
 // Decision is a size, with the reason and the numbers behind it.
 type Decision struct {
-	Replicas int32  `json:"replicas"`
-	Reason   Reason `json:"reason"`
+	Replicas int32       `json:"replicas"`
+	Reason   step.Reason `json:"reason"`
 	// Message gives the reason in a sentence, with its numbers.
 	Message string `json:"message"`
 	// Steps is the arithmetic, from the readings through each limit that applied.
-	Steps []Step `json:"steps,omitempty"`
+	Steps []step.Step `json:"steps,omitempty"`
 	// Findings become conditions in status.
 	Findings []Finding `json:"findings,omitempty"`
 
@@ -34,55 +45,25 @@ type Decision struct {
 	// WaitSeconds is how long the oldest waiting message has waited.
 	WaitSeconds reading.Value[float64] `json:"waitSeconds,omitzero"`
 
-	// Concurrency is how many jobs a pod runs at once: as learned, else as set, else 1.
+	// Concurrency is how many jobs a pod runs at once: as told, else as learned, else 1.
 	Concurrency int32 `json:"concurrency,omitempty"`
-	// JobSeconds is the mean job time, and LongJobSeconds an estimate of what few jobs outlast.
+	// JobSeconds is the mean job time. LongJobSeconds is the longest job seen, and at least twice the mean.
 	JobSeconds     reading.Value[float64] `json:"jobSeconds,omitzero"`
 	LongJobSeconds reading.Value[float64] `json:"longJobSeconds,omitzero"`
 
 	// JobsUnseen means that jobs run with no message in flight, and that neither a
-	// probe nor a heartbeat shows them.
+	// probe nor a heartbeat shows them. AcksLate means that every job has been seen to have one.
 	JobsUnseen bool `json:"jobsUnseen,omitempty"`
+	AcksLate   bool `json:"acksLate,omitempty"`
 	// Parked is how many of the messages in flight are no work.
 	Parked int64 `json:"parked,omitempty"`
-
 	// StalledBefore, if set, means that the pods created before it took no work while a fresh one did.
 	StalledBefore time.Time `json:"stalledBefore,omitzero"`
 
 	// Forecast is the next burst that the wait rule expects, if any.
-	Forecast *Forecast `json:"forecast,omitempty"`
+	Forecast *size.Forecast `json:"forecast,omitempty"`
 
 	// RecheckAfter is when the same observation could give another answer. Zero
 	// means never: only a new observation can.
 	RecheckAfter time.Duration `json:"-"`
-}
-
-// Forecast is a burst that has recurred and is expected again.
-type Forecast struct {
-	At            time.Time `json:"at"`
-	PeriodSeconds float64   `json:"periodSeconds"`
-	Messages      int64     `json:"messages"`
-	// Replicas is the size that will be ready by then.
-	Replicas int32 `json:"replicas"`
-}
-
-// Step is one line of a decision's arithmetic.
-type Step struct {
-	Reason Reason `json:"reason"`
-	// Working shows the numbers, such as "ceil(35 messages / 10 a worker)".
-	Working string `json:"working"`
-	// Replicas is the size after this step.
-	Replicas int32 `json:"replicas"`
-}
-
-// Finding is something that the policy has noticed about the workload.
-type Finding struct {
-	// Condition is one of the API's condition types.
-	Condition string `json:"condition"`
-	OK        bool   `json:"ok"`
-	// Unknown means that Weir cannot see whether it holds. OK is then false.
-	Unknown bool   `json:"unknown,omitempty"`
-	Reason  string `json:"reason"`
-	// Message says why, and what would help.
-	Message string `json:"message"`
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -16,10 +17,10 @@ func playJobs(t *testing.T) *timeline {
 }
 
 func TestJobsThatStayPendingAreNotStartedAgain(t *testing.T) {
-	playJobs(t).see(0, "ready: 3, inFlight: 0").want(3, ReasonBacklog).
+	playJobs(t).see(0, "ready: 3, inFlight: 0").want(3, step.Backlog).
 		until(300).want(3, "").restart().want(3, "").
 		see(301, "readyReplicas: 3, jobs: {booting: 3}").want(3, "").restart().want(3, "").
-		see(302, "ready: 4").want(4, ReasonBacklog)
+		see(302, "ready: 4").want(4, step.Backlog)
 }
 
 func TestNewMessagesGetJobsAtOnceWheneverWorkersAcknowledge(t *testing.T) {
@@ -27,10 +28,10 @@ func TestNewMessagesGetJobsAtOnceWheneverWorkersAcknowledge(t *testing.T) {
 		for _, arrived := range [][2]string{{"20", "30"}, {"null", "null"}} {
 			playJobs(t).see(0, "ready: 20, inFlight: 0, arrived: %s", arrived[0]).want(20, "").
 				see(3, "readyReplicas: 20, jobs: {booting: 20}").want(20, "").
-				see(4, "ready: 0, inFlight: %d", inFlight).want(20, ReasonRunningJobs).
-				see(5, "ready: 10, arrived: %s", arrived[1]).want(30, ReasonBacklog).
-				edit(startsJobs+", schedules: [{start: '0 0 * * *', end: '0 9 * * *', maxReplicas: 1}]").want(30, ReasonRunningJobs).
-				edit(startsJobs+", pausedReplicas: 0").want(30, ReasonRunningJobs)
+				see(4, "ready: 0, inFlight: %d", inFlight).want(20, step.RunningJobs).
+				see(5, "ready: 10, arrived: %s", arrived[1]).want(30, step.Backlog).
+				edit(startsJobs+", schedules: [{start: '0 0 * * *', end: '0 9 * * *', maxReplicas: 1}]").want(30, step.RunningJobs).
+				edit(startsJobs+", pausedReplicas: 0").want(30, step.RunningJobs)
 		}
 	}
 }
@@ -38,7 +39,7 @@ func TestNewMessagesGetJobsAtOnceWheneverWorkersAcknowledge(t *testing.T) {
 func TestAJobThatEndsBeforeTheNextReadingIsNotStartedAgain(t *testing.T) {
 	playJobs(t).see(0, "ready: 1, inFlight: 0").want(1, "").
 		see(2, "replicas: 0, jobs: {finished: 1, sound: 1}").want(0, "").
-		see(3, "ready: 0").until(60).want(0, ReasonIdle).
+		see(3, "ready: 0").until(60).want(0, step.Idle).
 		see(61, "ready: 1").want(1, "")
 }
 
@@ -52,6 +53,6 @@ func TestFailingJobsBackOffUntilOneIsSound(t *testing.T) {
 	if failed != 30 {
 		t.Errorf("%d Jobs failed in ten minutes, want six waves of five", failed)
 	}
-	tl.want(0, ReasonJobsFailing).finds(v1alpha1.ConditionWorkersHealthy, string(ReasonJobsFailing)).
-		see(601, "jobs: {sound: 1}").want(5, ReasonBacklog)
+	tl.want(0, step.JobsFailing).finds(v1alpha1.ConditionWorkersHealthy, string(step.JobsFailing)).
+		see(601, "jobs: {sound: 1}").want(5, step.Backlog)
 }

@@ -12,8 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/dump"
 	"pgregory.net/rapid"
 
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -34,7 +36,7 @@ func drawSpec(t *rapid.T) string {
 		pick(t, "rule", "targetWait: 30s", "targetWait: 5s", "targetWait: 1ms", "targetWait: 8760h", "targetMessagesPerWorker: 7"),
 		pick(t, "bounds", "maxReplicas: 200", "minReplicas: 3, maxReplicas: 40", "maxReplicas: 2147483647"),
 		pick(t, "job", "secondsToProcessOneJob: 0", "secondsToProcessOneJob: 2", "secondsToProcessOneJob: 31536000"),
-		pick(t, "concurrency", "concurrency: 1", "concurrency: 4", "concurrency: 2147483647"),
+		pick(t, "concurrency", "excludeInFlight: false", "concurrency: 1", "concurrency: 4", "concurrency: 2147483647"),
 		pick(t, "delays", "scaleDownDelay: 0s, idleAfter: 0s", "warmUp: 0s"),
 	}, ", ")
 }
@@ -42,7 +44,7 @@ func drawSpec(t *rapid.T) string {
 // moment is one decision of a random sequence.
 type moment struct {
 	past     History
-	in       Observation
+	last, in Observation
 	now      time.Time
 	decision Decision
 }
@@ -60,6 +62,7 @@ func wander(t *rapid.T, p Policy, obey bool, each func(moment)) {
 		return reading.Known(usual)
 	}
 	var history History
+	var last Observation
 	var arrived, completed int64
 	now, replicas, approximate := epoch, rapid.Int32Range(0, 40).Draw(t, "replicas"), rapid.Bool().Draw(t, "approximate")
 	for range rapid.IntRange(20, 120).Draw(t, "length") {
@@ -78,7 +81,8 @@ func wander(t *rapid.T, p Policy, obey bool, each func(moment)) {
 		} else {
 			in.Arrived, in.Completed = amount("arrived", arrived), amount("completed", completed)
 		}
-		m := moment{past: history, in: in, now: now}
+		m := moment{past: history, last: last, in: in, now: now}
+		last = in
 		m.decision, history = Decide(p, history, in, now)
 		each(m)
 		if replicas = m.decision.Replicas; !obey {
@@ -89,10 +93,11 @@ func wander(t *rapid.T, p Policy, obey bool, each func(moment)) {
 
 func TestEveryDecisionIsBoundedFiniteAndPure(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		p := mustPolicy(t, drawSpec(rt)+", maxDisruption: 30%")
+		fields := drawSpec(rt) + ", maxDisruption: 30%"
+		p, spec := mustPolicy(t, fields), parseSpec(t, fields)
 		wander(rt, p, false, func(m moment) {
 			d := m.decision
-			if d.Replicas < p.minReplicas || d.Replicas > p.maxReplicas || d.VelocityMinimum < 0 || d.RecheckAfter < 0 {
+			if d.Replicas < spec.MinReplicas || d.Replicas > spec.MaxReplicas || d.VelocityMinimum < 0 || d.RecheckAfter < 0 {
 				rt.Fatalf("out of bounds: %+v", d)
 			}
 			// Another decision from the same past must leave no trace.
@@ -105,7 +110,7 @@ func TestEveryDecisionIsBoundedFiniteAndPure(t *testing.T) {
 			if err != nil || strings.Contains(string(text), "NaN") || strings.Contains(string(text), "Inf") || strings.Contains(string(text), "%!") {
 				rt.Fatalf("%v: %s", err, text)
 			}
-			if state := fmt.Sprint(*history.learner); strings.Contains(state, "NaN") {
+			if state := dump.OneLine(history.learn); strings.Contains(state, "NaN") {
 				rt.Fatalf("learned %s", state)
 			}
 		})
@@ -119,7 +124,7 @@ func TestUnknownNeverScalesDown(t *testing.T) {
 			unknown, partial := m.in, m.in
 			unknown.Ready, partial.Partial = reading.Value[int64]{}, true
 			for _, in := range []Observation{unknown, partial} {
-				if d, _ := Decide(p, m.past, in, m.now); d.Replicas < min(in.Replicas, p.maxReplicas) {
+				if d, _ := Decide(p, m.past, in, m.now); d.Replicas < min(in.Replicas, d.MaxReplicas) {
 					rt.Fatal(d.Message)
 				}
 			}
@@ -137,9 +142,9 @@ func TestMoreBacklogNeverMeansFewerReplicas(t *testing.T) {
 			}
 			// A reading that repeats the last one may be no reading at all, while
 			// workers go on, so only new readings are compared.
-			last, in := m.past.last, m.in.sane()
-			grown := in.backlog() > last.backlog() && ready > last.Ready.Or(0)
-			if !grown && growth(last, in, last.Completed, in.Completed).Or(0) == 0 {
+			last, in := m.last.Sane(), m.in.Sane()
+			grown := in.Backlog() > last.Backlog() && ready > last.Ready.Or(0)
+			if !grown && (in.Completed.Or(0) <= last.Completed.Or(math.MaxInt64) || in.Partial != last.Partial) {
 				return
 			}
 			more, extra := m.in, rapid.Int64Range(1, 500).Draw(rt, "extra")
@@ -148,15 +153,15 @@ func TestMoreBacklogNeverMeansFewerReplicas(t *testing.T) {
 				more.Arrived = reading.Known(arrived + extra)
 			}
 			// A backlog that idle workers ignore is the one thing that should not add.
-			if d, _ := Decide(p, m.past, more, m.now); d.Replicas < m.decision.Replicas && !tookStep(d, ReasonStalled) {
+			if d, _ := Decide(p, m.past, more, m.now); d.Replicas < m.decision.Replicas && !tookStep(d, step.Stalled) {
 				rt.Fatalf("%s\nWith %d more: %s", m.decision.Message, extra, d.Message)
 			}
 		})
 	})
 }
 
-func tookStep(d Decision, reason Reason) bool {
-	return slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Reason == reason })
+func tookStep(d Decision, reason step.Reason) bool {
+	return slices.ContainsFunc(d.Steps, func(s step.Step) bool { return s.Reason == reason })
 }
 
 func TestTheWindowLimitHoldsOverAnySequence(t *testing.T) {
@@ -172,25 +177,9 @@ func TestTheWindowLimitHoldsOverAnySequence(t *testing.T) {
 					removed += max(int64(m.in.Replicas)-int64(m.decision.Replicas), 0)
 				}
 			}
-			if allowed := p.maxDisruption.of(first.in.Replicas); removed > allowed && first.decision.Replicas != first.in.Replicas {
+			if allowed := p.MaxDisruption.Of(first.in.Replicas); removed > allowed && first.decision.Replicas != first.in.Replicas {
 				rt.Fatalf("%d removed within %s of decision %d, where %d are allowed", removed, window, i, allowed)
 			}
-		}
-	})
-}
-
-func TestMergedChangesKeepTheirTotals(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
-		var merged, whole changes
-		size, now := int32(50), epoch
-		for _, next := range rapid.SliceOfN(rapid.Int32Range(0, 99), 40, 200).Draw(rt, "sizes") {
-			now = now.Add(time.Duration(next%7) * time.Second)
-			c := change{at: now, from: size, to: next}
-			merged, whole, size = merged.with(c), append(whole, c), next
-		}
-		got, want := fmt.Sprint(merged.tally(size)), fmt.Sprint(whole.tally(size))
-		if len(merged) > maxChanges || got != want {
-			rt.Fatalf("%d changes tally %s, want %s", len(merged), got, want)
 		}
 	})
 }

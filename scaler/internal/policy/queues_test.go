@@ -7,16 +7,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
 func TestEachQueueHasItsOwnMessagesPerWorker(t *testing.T) {
 	tl := play(t, "maxReplicas: 100, targetMessagesPerWorker: 2, scaleDownDelay: 0s, queues: [{name: urgent}, {name: bulk, targetMessagesPerWorker: 500}]")
-	tl.see(0, "ready: 2003, inFlight: 0, queues: [{name: urgent, ready: 3}, {name: bulk, ready: 2000}]").want(6, ReasonBacklog)
+	tl.see(0, "ready: 2003, inFlight: 0, queues: [{name: urgent, ready: 3}, {name: bulk, ready: 2000}]").want(6, step.Backlog)
 	if tl.last.Queue != "bulk" {
 		t.Errorf("the driving queue is %q", tl.last.Queue)
 	}
-	tl.see(1, "ready: 2040, queues: [{name: urgent, ready: 40}, {name: bulk, ready: 2000}]").want(24, ReasonBacklog)
+	tl.see(1, "ready: 2040, queues: [{name: urgent, ready: 40}, {name: bulk, ready: 2000}]").want(24, step.Backlog)
 	if tl.last.Queue != "urgent" {
 		t.Errorf("the driving queue is %q", tl.last.Queue)
 	}
@@ -24,14 +26,14 @@ func TestEachQueueHasItsOwnMessagesPerWorker(t *testing.T) {
 
 func TestACountedQueueBesideOneWithAWait(t *testing.T) {
 	play(t, "maxReplicas: 100, queues: [{name: urgent, targetWait: 5s}, {name: bulk, targetMessagesPerWorker: 500}]").
-		see(0, "ready: 2000, inFlight: 0, queues: [{name: urgent, ready: 0}, {name: bulk, ready: 2000}]").want(4, ReasonBacklog)
+		see(0, "ready: 2000, inFlight: 0, queues: [{name: urgent, ready: 0}, {name: bulk, ready: 2000}]").want(4, step.Backlog)
 }
 
 func TestWorkInFlightCanBeLeftOutButStillKeepsTheLastReplica(t *testing.T) {
 	play(t, "maxReplicas: 100, targetMessagesPerWorker: 5, excludeInFlight: true, scaleDownDelay: 0s").
-		see(0, "ready: 10, inFlight: 90").want(2, ReasonBacklog).
-		see(1, "ready: 0").until(3600).want(1, ReasonIdleAfter).
-		see(3601, "inFlight: 0").until(3700).want(0, ReasonIdle)
+		see(0, "ready: 10, inFlight: 90").want(2, step.Backlog).
+		see(1, "ready: 0").until(3600).want(1, step.IdleAfter).
+		see(3601, "inFlight: 0").until(3700).want(0, step.Idle)
 }
 
 // twoQueues runs workers that start in 3 s on jobs of 2 s. Two urgent messages come a second, with a rush
@@ -57,7 +59,7 @@ func twoQueues(t *testing.T, bulkWait time.Duration, inTurn, counters bool) (mos
 		if second == 120 {
 			come[1] = 6000
 		}
-		in := Observation{Replicas: int32(len(pods)), Queues: []QueueCounts{{Name: "q0"}, {Name: "q1"}}}
+		in := Observation{Replicas: int32(len(pods)), Queues: []observe.QueueCounts{{Name: "q0"}, {Name: "q1"}}}
 		for q, messages := range come {
 			waiting[q], arrived[q] = append(waiting[q], slices.Repeat([]int{second}, messages)...), arrived[q]+int64(messages)
 		}
@@ -75,7 +77,7 @@ func twoQueues(t *testing.T, bulkWait time.Duration, inTurn, counters bool) (mos
 				q = 1
 			}
 			if w.busyUntil <= second && len(waiting[q]) > 0 {
-				if started[q]++; duration(float64(second-waiting[q][0])) <= targets[q] {
+				if started[q]++; step.Duration(float64(second-waiting[q][0])) <= targets[q] {
 					onTime[q]++
 				}
 				w.busyUntil, w.queue, waiting[q] = second+2, q, waiting[q][1:]

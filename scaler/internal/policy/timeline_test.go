@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -69,7 +70,7 @@ func (tl *timeline) see(second float64, format string, args ...any) *timeline {
 // until lets time pass up to a second, with only the rechecks that were asked for.
 func (tl *timeline) until(second float64) *timeline {
 	tl.t.Helper()
-	end := epoch.Add(duration(second))
+	end := epoch.Add(step.Duration(second))
 	for tl.last.RecheckAfter > 0 && !tl.history.at.Add(tl.last.RecheckAfter).After(end) {
 		tl.moveTo(tl.history.at.Add(tl.last.RecheckAfter))
 		tl.decide()
@@ -105,7 +106,7 @@ func (tl *timeline) decide() {
 	}
 }
 
-func (tl *timeline) want(replicas int32, why Reason) *timeline {
+func (tl *timeline) want(replicas int32, why step.Reason) *timeline {
 	tl.t.Helper()
 	if tl.last.Replicas != replicas || why != "" && tl.last.Reason != why {
 		tl.t.Fatalf("at %s: got %d (%s), want %d (%s): %s", tl.now.Sub(epoch), tl.last.Replicas, tl.last.Reason, replicas, why, tl.last.Message)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 const (
@@ -25,24 +27,24 @@ func knowing(t *testing.T, spec string, jobSeconds, podStartSeconds float64) *ti
 
 func TestOneMessageWakesTheWorkloadAtOnce(t *testing.T) {
 	for _, spec := range []string{waitSpec, "targetWait: 24h, maxReplicas: 9, concurrency: 100"} {
-		play(t, spec).see(0, "replicas: 0, ready: 1").want(1, ReasonWaitTarget)
-		play(t, spec).see(0, asleep).see(9000, "ready: 1, arrived: 1").want(1, ReasonWaitTarget)
+		play(t, spec).see(0, "replicas: 0, ready: 1").want(1, step.WaitTarget)
+		play(t, spec).see(0, asleep).see(9000, "ready: 1, arrived: 1").want(1, step.WaitTarget)
 	}
 }
 
 // This is the worked example of docs/wait-rule.md.
 func TestABurstGetsItsPodsInOneStep(t *testing.T) {
-	tl := knowing(t, waitSpec, 2, 10).see(0, asleep).see(100, "ready: 400, arrived: 400").want(40, ReasonWaitTarget)
+	tl := knowing(t, waitSpec, 2, 10).see(0, asleep).see(100, "ready: 400, arrived: 400").want(40, step.WaitTarget)
 	if want := "400 messages must start within 30s. In the next 28.5s, 400 are due, present pods will start 0, and each new pod 10.2"; !strings.Contains(tl.last.Message, want) {
 		t.Errorf("got %q, want %q in it", tl.last.Message, want)
 	}
 	tl.until(109).want(40, "") // Pods on their way count.
-	tl.see(110, "readyReplicas: 40, ready: 360, inFlight: 40").want(40, "").finds(waitTarget, FindingOnTarget)
+	tl.see(110, "readyReplicas: 40, ready: 360, inFlight: 40").want(40, "").finds(waitTarget, diagnose.OnTarget)
 }
 
 func TestPrefetchedMessagesWaitButNewPodsCannotTakeThem(t *testing.T) {
 	tl := knowing(t, waitSpec, 5, 10).see(0, "replicas: 2, readyReplicas: 2, ready: 0, inFlight: 200, arrived: 200, completed: 0")
-	tl.want(2, "").finds(waitTarget, FindingPrefetch)
+	tl.want(2, "").finds(waitTarget, diagnose.Prefetch)
 	if !tl.last.WaitSeconds.IsKnown() {
 		t.Error("no message counts as waiting")
 	}
@@ -73,25 +75,25 @@ func TestTheWaitRuleHoldsAFleetThatKeepsUp(t *testing.T) {
 }
 
 func TestTheWaitRuleObeysTheLimits(t *testing.T) {
-	tl := knowing(t, waitSpec+", maxScaleUp: 5", 2, 10).see(0, asleep).see(1, "ready: 9000, arrived: 9000").want(5, ReasonMaxScaleUp)
-	tl.see(11, "readyReplicas: 5, inFlight: 5").until(40).finds(waitTarget, FindingMaxScaleUp)
+	tl := knowing(t, waitSpec+", maxScaleUp: 5", 2, 10).see(0, asleep).see(1, "ready: 9000, arrived: 9000").want(5, step.MaxScaleUp)
+	tl.see(11, "readyReplicas: 5, inFlight: 5").until(40).finds(waitTarget, diagnose.MaxScaleUp)
 
-	tl = play(t, waitSpec+", maxDisruption: 5, idleAfter: 0s").see(0, "replicas: 20, ready: 0, inFlight: 0").want(15, ReasonMaxDisruption)
-	tl.until(29).want(15, "").until(90).want(0, ReasonIdle).atRest()
+	tl = play(t, waitSpec+", maxDisruption: 5, idleAfter: 0s").see(0, "replicas: 20, ready: 0, inFlight: 0").want(15, step.MaxDisruption)
+	tl.until(29).want(15, "").until(90).want(0, step.Idle).atRest()
 }
 
 func TestATargetThatCannotBeMetSaysWhy(t *testing.T) {
-	tl := knowing(t, "targetWait: 30s, maxReplicas: 3", 2, 10).see(0, asleep).see(1, "ready: 400, arrived: 400").want(3, ReasonMaxReplicas)
-	tl.see(11, "readyReplicas: 3, inFlight: 3").until(35).finds(waitTarget, FindingMaxReplicas)
-	tl.see(40, "ready: 0, inFlight: 0, completed: 400").until(400).finds(waitTarget, FindingOnTarget).atRest()
+	tl := knowing(t, "targetWait: 30s, maxReplicas: 3", 2, 10).see(0, asleep).see(1, "ready: 400, arrived: 400").want(3, step.MaxReplicas)
+	tl.see(11, "readyReplicas: 3, inFlight: 3").until(35).finds(waitTarget, diagnose.MaxReplicas)
+	tl.see(40, "ready: 0, inFlight: 0, completed: 400").until(300).finds(waitTarget, diagnose.Late).until(500).finds(waitTarget, diagnose.OnTarget).atRest()
 
-	knowing(t, waitSpec, 2, 45).see(0, asleep).finds(waitTarget, FindingSlowColdStart).until(15).atRest()
-	knowing(t, waitSpec+", minReplicas: 1", 2, 45).see(0, asleep).finds(waitTarget, FindingOnTarget)
+	knowing(t, waitSpec, 2, 45).see(0, asleep).finds(waitTarget, diagnose.SlowColdStart).until(15).atRest()
+	knowing(t, waitSpec+", minReplicas: 1", 2, 45).see(0, asleep).finds(waitTarget, diagnose.OnTarget)
 }
 
 func TestAWorkloadAtItsMinimumComesToRest(t *testing.T) {
 	tl := play(t, waitSpec+", minReplicas: 2").see(0, "replicas: 2, ready: 90, inFlight: 2, arrived: 92, completed: 0")
-	tl.see(10, "ready: 0, inFlight: 0, completed: 92").until(200).want(2, ReasonMinReplicas).atRest()
+	tl.see(10, "ready: 0, inFlight: 0, completed: 92").until(200).want(2, step.MinReplicas).atRest()
 }
 
 func TestLearnedDiffers(t *testing.T) {
@@ -123,7 +125,7 @@ func TestMessagesThatOnlyComeBackKeepOneWorkerAndAreReported(t *testing.T) {
 	for again := 1; again < 40; again++ {
 		tl.see(float64(10+5*again), "redelivered: %d", 2*again)
 	}
-	tl.want(1, "").finds(v1alpha1.ConditionWorkersHealthy, FindingRedelivering)
+	tl.want(1, "").finds(v1alpha1.ConditionWorkersHealthy, diagnose.Redelivering)
 	if tl.see(210, "ready: 300, arrived: 302"); tl.last.Replicas < 10 {
 		t.Errorf("new work got no pods: %s", tl.last.Message)
 	}
@@ -135,7 +137,7 @@ func TestAKindThatOmitsItsReadyPodsAtZeroIsNotStalled(t *testing.T) {
 		for second := 1; second < 60; second++ {
 			tl.see(float64(100+second), "ready: %d, arrived: %[1]d", 20*second)
 		}
-		return tl.finds(v1alpha1.ConditionWorkersHealthy, FindingWorking).last.Replicas
+		return tl.finds(v1alpha1.ConditionWorkersHealthy, diagnose.Working).last.Replicas
 	}
 	if omitted, told := size("null"), size("0"); omitted != told {
 		t.Errorf("%d replicas, and %d for a Deployment", omitted, told)
@@ -145,17 +147,17 @@ func TestAKindThatOmitsItsReadyPodsAtZeroIsNotStalled(t *testing.T) {
 func TestPodsThatAreNeverIdleGoIfTheirJobsFitTheGracePeriod(t *testing.T) {
 	const spec = "maxReplicas: 9, targetMessagesPerWorker: 4, concurrency: 4, secondsToProcessOneJob: 10"
 	const held = "replicas: 5, ready: 0, inFlight: 10, removable: 0, "
-	play(t, spec).see(0, held+"graceSeconds: 30").until(19).want(5, ReasonBusyPods).until(21).want(3, "")
+	play(t, spec).see(0, held+"graceSeconds: 30").until(19).want(5, step.BusyPods).until(21).want(3, "")
 	for _, unsafe := range []string{"graceSeconds: 15", "graceSeconds: 30, running: 10", "graceSeconds: 30, acksEarly: true"} {
-		play(t, spec).see(0, held+"%s", unsafe).until(600).want(5, ReasonBusyPods)
+		play(t, spec).see(0, held+"%s", unsafe).until(600).want(5, step.BusyPods)
 	}
 }
 
 func TestWaitsThatCannotBeSeenAreNotCalledMet(t *testing.T) {
 	for _, blind := range []string{"acksEarly: true", "inFlight: null"} {
-		knowing(t, waitSpec, 2, 5).see(0, asleep+", %s", blind).finds(waitTarget, FindingWaitUnseen)
+		knowing(t, waitSpec, 2, 5).see(0, asleep+", %s", blind).finds(waitTarget, diagnose.WaitUnseen)
 	}
-	knowing(t, waitSpec, 2, 5).see(0, asleep+", partial: true").finds(waitTarget, FindingNoReading).finds(v1alpha1.ConditionWorkersHealthy, FindingNoReading)
+	knowing(t, waitSpec, 2, 5).see(0, asleep+", partial: true").finds(waitTarget, diagnose.NoReading).finds(v1alpha1.ConditionWorkersHealthy, diagnose.NoReading)
 }
 
 func TestLatenessAtALimitIsReportedButIsNoReasonForCaution(t *testing.T) {
@@ -167,10 +169,11 @@ func TestLatenessAtALimitIsReportedButIsNoReasonForCaution(t *testing.T) {
 	if late := record.Learned.LatePercent; late == nil || *late < 88 || *late > 92 {
 		t.Errorf("270 of 300 messages were late, but the record is %+v", record.Learned)
 	}
-	restored := Restore(record, epoch).learner
-	if restored.updateCaution(0); restored.caution > 0 {
-		t.Errorf("caution is %v after a restart", restored.caution)
-	}
+	// Caution would bring the deadline of the worked example forward.
+	record.Learned.JobSeconds, record.Learned.PodStartSeconds = new(2.0), new(10.0)
+	tl = knowing(t, waitSpec, 2, 10)
+	tl.history = Restore(record, epoch)
+	tl.see(0, asleep).see(100, "ready: 400, arrived: 400").want(40, step.WaitTarget)
 }
 
 func TestOneLongJobIsNoShiftInTheJobTime(t *testing.T) {
@@ -192,12 +195,12 @@ func TestAJobThatARemovedPodFinishesWakesNothing(t *testing.T) {
 	for job := range 100 {
 		tl.see(float64(job), "replicas: 3, readyReplicas: 3, ready: 0, inFlight: 0, running: 2, arrived: %d, completed: %[1]d", job)
 	}
-	tl.see(100, "replicas: 0, readyReplicas: 0, running: 1").want(0, ReasonIdle)
+	tl.see(100, "replicas: 0, readyReplicas: 0, running: 1").want(0, step.Idle)
 }
 
 func TestMessagesThatRemovedPodsHandBackAreNoTrouble(t *testing.T) {
 	tl := knowing(t, waitSpec, 2, 5).see(0, "replicas: 9, readyReplicas: 9, ready: 0, inFlight: 40, arrived: 40, completed: 0, redelivered: 0")
-	tl.see(1, "replicas: 1, readyReplicas: 1").see(6, "redelivered: 36").finds(v1alpha1.ConditionWorkersHealthy, FindingWorking)
+	tl.see(1, "replicas: 1, readyReplicas: 1").see(6, "redelivered: 36").finds(v1alpha1.ConditionWorkersHealthy, diagnose.Working)
 }
 
 func TestParkedMessagesThatARemovedPodHandsBackAreStillParked(t *testing.T) {
@@ -206,9 +209,9 @@ func TestParkedMessagesThatARemovedPodHandsBackAreStillParked(t *testing.T) {
 	for second := 1.0; tl.last.Replicas > 1 && second < 200; second++ {
 		tl.until(second)
 	}
-	now := tl.want(1, ReasonParked).now.Sub(epoch).Seconds()
+	now := tl.want(1, step.Parked).now.Sub(epoch).Seconds()
 	tl.see(now+6, "ready: 14, inFlight: 26").until(now+7).want(1, "").see(now+7.5, "ready: 0, inFlight: 40")
 	for second := now + 8; second < now+60; second++ {
-		tl.until(second).want(1, ReasonParked)
+		tl.until(second).want(1, step.Parked)
 	}
 }

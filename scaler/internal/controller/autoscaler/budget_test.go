@@ -22,7 +22,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/budget"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 func newBudget(r *rig.Rig, limit int32) *v1alpha1.ReplicaBudget {
@@ -56,7 +56,7 @@ func TestAShareIsLentAndTakenBackOncePodsHaveGone(t *testing.T) {
 	addMember(r, "b", 2, 0)
 	scaler := r.StartScaler()
 	r.AwaitReplicas("a", 20)
-	awaitReason(r, "a", policy.ReasonBudget)
+	awaitReason(r, "a", step.Budget)
 
 	_, template := rig.PodTemplate("a")
 	var lingering []*corev1.Pod
@@ -86,7 +86,7 @@ func TestAMissingBudgetBlocksGrowthAndNothingElse(t *testing.T) {
 	r, _ := orders(t, 5, func(s *spec) { s.Budget = &v1alpha1.BudgetRef{Name: "db"} })
 	r.Backlog("orders", 9)
 	r.AwaitCondition("orders", v1alpha1.ConditionBudgetAvailable, budget.ReasonNotFound, "no ReplicaBudget db")
-	awaitReason(r, "orders", policy.ReasonBudget)
+	awaitReason(r, "orders", step.Budget)
 	r.Backlog("orders", 3)
 	r.AwaitReplicas("orders", 3)
 	r.Backlog("orders", 9)

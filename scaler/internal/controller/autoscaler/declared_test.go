@@ -15,7 +15,7 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 var declaredOrders = []string{
@@ -27,7 +27,7 @@ func stateMap() *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "weir-state"}}
 }
 
-func awaitStoredReason(r *rig.Rig, reason policy.Reason) {
+func awaitStoredReason(r *rig.Rig, reason step.Reason) {
 	r.T.Helper()
 	lab.Eventually(r.T, "the state ConfigMap", func() error {
 		state := stateMap()
@@ -49,7 +49,7 @@ func TestDeclaredAutoscalerKeepsItsWindowInTheConfigMap(t *testing.T) {
 	scaler := r.StartScaler(declaredOrders...)
 	r.AwaitReplicas("orders", 8)
 	r.AwaitEvent("orders", autoscaler.EventScaledDown)
-	awaitStoredReason(r, policy.ReasonMaxDisruption)
+	awaitStoredReason(r, step.MaxDisruption)
 	scaler.Stop()
 
 	// Until the record can be read, nothing is removed and nothing overwrites it.
@@ -81,6 +81,6 @@ func TestStateOfTheFirstReleaseOpens(t *testing.T) {
 	r.Deployment("orders", 8)
 	r.Backlog("orders", 1)
 	r.StartScaler(declaredOrders...)
-	awaitStoredReason(r, policy.ReasonMaxDisruption)
+	awaitStoredReason(r, step.MaxDisruption)
 	r.KeepsReplicas("orders", 8)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -22,7 +23,7 @@ func TestPendingPodsAreNotOrderedAgainAndAreReportedStuck(t *testing.T) {
 	r.AwaitReplicas("orders", 6)
 	r.AwaitStatus("orders", "the new size", func(s status) bool { return *s.CurrentReplicas == 6 })
 	r.Clock.Step(2 * time.Minute)
-	r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, policy.FindingPodsStuck)
+	r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, diagnose.PodsStuck)
 	if writes := scaler.Requests("PUT", "/scale"); len(writes) != 1 {
 		t.Errorf("the writes were %q, want one", writes)
 	}
@@ -43,10 +44,10 @@ func TestStalledWorkDoesNotRunToTheMaximum(t *testing.T) {
 	r.AwaitCondition("orders", ready, autoscaler.ReasonActive)
 	r.Clock.Step(30 * time.Second)
 
-	if got := r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, policy.FindingStalled); got.Status != metav1.ConditionFalse {
+	if got := r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, diagnose.Stalled); got.Status != metav1.ConditionFalse {
 		t.Errorf("the condition is %s", got.Status)
 	}
 	stalled(5000)
-	awaitReason(r, "orders", policy.ReasonStalled)
+	awaitReason(r, "orders", step.Stalled)
 	r.KeepsReplicas("orders", 4)
 }

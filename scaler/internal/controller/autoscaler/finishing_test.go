@@ -20,7 +20,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/scaler/internal/workload/busy"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -185,7 +185,7 @@ func TestNoPodIsRemovedWithinItsStart(t *testing.T) {
 	r.AwaitReplicas("orders", 2)
 	r.Pod("orders", "orders-new")
 	r.Backlog("orders", 1)
-	awaitReason(r, "orders", policy.ReasonBusyPods)
+	awaitReason(r, "orders", step.BusyPods)
 	wantGraces(r)
 	r.Clock.Step(busy.StartingFor)
 	r.AwaitReplicas("orders", 1)
@@ -240,7 +240,7 @@ func TestARolloutIsWaitedOutForAtMostMaxBusyWait(t *testing.T) {
 	r.ReplicaSet("orders", "old", 3)
 	r.ReplicaSet("orders", "new", 1)
 	r.Backlog("orders", 1)
-	awaitReason(r, "orders", policy.ReasonBusyPods)
+	awaitReason(r, "orders", step.BusyPods)
 	r.KeepsReplicas("orders", 3)
 	r.Clock.Step(time.Hour)
 	r.AwaitReplicas("orders", 1)
@@ -310,7 +310,7 @@ func TestPodsThatWereDeletedInVainCountAgainstMaxDisruption(t *testing.T) {
 	scaler.Intercept(nil)
 	r.Clock.Step(20 * time.Minute)
 	r.Backlog("orders", 1)
-	awaitReason(r, "orders", policy.ReasonMaxDisruption)
+	awaitReason(r, "orders", step.MaxDisruption)
 	r.KeepsReplicas("orders", 5)
 	wantGraces(r, 600, 600)
 }
@@ -478,7 +478,7 @@ func TestAWorkerThatFallsSilentKeepsItsPod(t *testing.T) {
 	r, _, pods := running(t, 1)
 	heartbeats(r, reading.Heartbeat{Hostname: "celery@" + pods[0].Name, Running: 1})
 	s := r.AwaitStatus("orders", "the heartbeat", func(s status) bool {
-		return *s.Backlog == 0 && s.Reason != string(policy.ReasonBusyPods) && *s.DesiredReplicas == 1
+		return *s.Backlog == 0 && s.Reason != string(step.BusyPods) && *s.DesiredReplicas == 1
 	})
 	if c := meta.FindStatusCondition(s.Conditions, protected); c.Status == metav1.ConditionFalse {
 		t.Errorf("the condition is %+v", c)

@@ -14,7 +14,8 @@ import (
 	"github.com/weirscale/weir/internal/lab"
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/scaler/internal/workload"
 )
 
@@ -57,7 +58,7 @@ func TestJobsAreStartedOnceAndNeverDeleted(t *testing.T) {
 		t.Errorf("got %+v", job)
 	}
 	r.Clock.Step(5 * time.Minute)
-	r.AwaitCondition("encode", v1alpha1.ConditionWorkersHealthy, policy.FindingPodsStuck)
+	r.AwaitCondition("encode", v1alpha1.ConditionWorkersHealthy, diagnose.PodsStuck)
 	scaler.Stop()
 	scaler = r.StartScaler()
 	for _, job := range keepsJobs(r, 3) {
@@ -66,7 +67,7 @@ func TestJobsAreStartedOnceAndNeverDeleted(t *testing.T) {
 		})
 	}
 	r.Backlog("encode", 0)
-	r.AwaitStatus("encode", "the Jobs to run", func(s status) bool { return s.Pods == "3/3" && s.Reason == string(policy.ReasonRunningJobs) })
+	r.AwaitStatus("encode", "the Jobs to run", func(s status) bool { return s.Pods == "3/3" && s.Reason == string(step.RunningJobs) })
 	r.Backlog("encode", 10)
 	keepsJobs(r, 13)
 	r.Backlog("encode", 0)
@@ -105,7 +106,7 @@ func TestJobsThatAllFailBackOff(t *testing.T) {
 			}}
 		})
 	}
-	r.AwaitCondition("encode", v1alpha1.ConditionWorkersHealthy, string(policy.ReasonJobsFailing))
+	r.AwaitCondition("encode", v1alpha1.ConditionWorkersHealthy, string(step.JobsFailing))
 	keepsJobs(r, 2)
 	r.Clock.Step(10 * time.Second)
 	keepsJobs(r, 4)

@@ -10,7 +10,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
 	"github.com/weirscale/weir/scaler/internal/kube"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
 	"github.com/weirscale/weir/scaler/internal/workload"
 	"github.com/weirscale/weir/scaler/internal/workload/busy"
 )
@@ -32,7 +32,7 @@ func (m *member) close() {
 
 // observe tells the ledger what the autoscaler holds and, by a plan that knows of
 // no budget, wants. It returns its allowance, and when to look again.
-func (m *member) observe(term context.Context, in observation, unbounded plan) (*policy.Allowance, time.Duration) {
+func (m *member) observe(term context.Context, in observation, unbounded plan) (*observe.Allowance, time.Duration) {
 	stake := m.holding(term, in)
 	if stake.Least, stake.Wanted = stake.Held, stake.Held; unbounded.Decided {
 		stake.Least, stake.Wanted = unbounded.Decision.Least, unbounded.Decision.Wanted

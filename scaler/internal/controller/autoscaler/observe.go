@@ -14,6 +14,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/input/feed"
 	"github.com/weirscale/weir/scaler/internal/input/promql"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
 	"github.com/weirscale/weir/scaler/internal/workload"
 	"github.com/weirscale/weir/shared/reading"
 	"github.com/weirscale/weir/shared/stream"
@@ -128,7 +129,7 @@ func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, 
 func (in *observation) addTarget() {
 	t := in.target
 	in.Replicas, in.ReadyReplicas, in.GraceSeconds, in.NoReadinessProbe = t.Replicas, t.ReadyReplicas, t.GraceSeconds, t.NoReadinessProbe
-	in.Jobs = policy.JobCounts{Booting: t.Jobs.Booting, Finished: t.Jobs.Finished, Failed: t.Jobs.Failed, Sound: t.Jobs.Sound}
+	in.Jobs = observe.JobCounts{Booting: t.Jobs.Booting, Finished: t.Jobs.Finished, Failed: t.Jobs.Failed, Sound: t.Jobs.Sound}
 	in.TemplateAgeSeconds = reading.Known(max(in.now.Sub(in.template.Since.Time).Seconds(), 0))
 	for _, r := range in.readings {
 		if r.ReadyUntilDone {

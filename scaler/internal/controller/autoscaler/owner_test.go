@@ -13,7 +13,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 // byCPU gives orders an HPA, and waits until its autoscaler has stood aside.
@@ -43,7 +43,7 @@ func TestTargetWithAnHPAIsRefusedExceptInADryRun(t *testing.T) {
 func TestTargetThatIsHandedBackIsNotCutAtOnce(t *testing.T) {
 	r, _ := orders(t, 10, func(s *spec) { s.ScaleDownDelay = v1alpha1.NewDuration(time.Hour) })
 	r.Backlog("orders", 8)
-	awaitReason(r, "orders", policy.ReasonRestartHold)
+	awaitReason(r, "orders", step.RestartHold)
 	r.Clock.Step(time.Hour)
 	r.AwaitReplicas("orders", 8)
 	hpa := byCPU(r)
@@ -51,7 +51,7 @@ func TestTargetThatIsHandedBackIsNotCutAtOnce(t *testing.T) {
 	r.Clock.Step(2 * time.Hour)
 	r.KeepsReplicas("orders", 8)
 	r.Delete(hpa)
-	awaitReason(r, "orders", policy.ReasonRestartHold)
+	awaitReason(r, "orders", step.RestartHold)
 	r.KeepsReplicas("orders", 8)
 	r.Clock.Step(time.Hour)
 	r.AwaitReplicas("orders", 1)

@@ -21,7 +21,8 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -83,7 +84,7 @@ func TestKafkaThroughTheQueriesInTheDocs(t *testing.T) {
 
 	serve(kafka([2]int{100, 100}, [2]int{0, -1}))
 	awaitBacklog(r, "clicks", 0)
-	r.AwaitCondition("clicks", v1alpha1.ConditionThroughputKnown, policy.FindingCounters)
+	r.AwaitCondition("clicks", v1alpha1.ConditionThroughputKnown, diagnose.Counters)
 	serve(kafka([2]int{101, 100}, [2]int{5, -1}))
 	awaitBacklog(r, "clicks", 2)
 	serve(kafka([2]int{90_000, 100}, [2]int{5, 5}))
@@ -173,7 +174,7 @@ func TestUncountedMessagesWakeOneWorkerAndRemoveNone(t *testing.T) {
 		r.Autoscaler(name)
 	}
 	r.AwaitReplicas("asleep", 1)
-	awaitReason(r, "awake", policy.ReasonPartialReading)
+	awaitReason(r, "awake", step.PartialReading)
 }
 
 func TestJobsForLaterKeepNoWorker(t *testing.T) {

@@ -17,7 +17,8 @@ import (
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 	"github.com/weirscale/weir/shared/stream"
 )
@@ -54,7 +55,7 @@ func deployment(name string) *appsv1.Deployment {
 	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
-func awaitReason(r *rig.Rig, name string, reason policy.Reason) status {
+func awaitReason(r *rig.Rig, name string, reason step.Reason) status {
 	r.T.Helper()
 	return r.AwaitStatus(name, "the reason "+string(reason), func(s status) bool { return s.Reason == string(reason) })
 }
@@ -214,7 +215,7 @@ func TestWarmUpRunsANewWorkerAndEachLaterRelease(t *testing.T) {
 func TestPauseEndsAtTheLastSetting(t *testing.T) {
 	r, _ := orders(t, 2, func(s *spec) { s.Paused = true })
 	r.Backlog("orders", 9)
-	awaitReason(r, "orders", policy.ReasonPaused)
+	awaitReason(r, "orders", step.Paused)
 	r.KeepsReplicas("orders", 2)
 
 	for i := range 11 {
@@ -224,7 +225,7 @@ func TestPauseEndsAtTheLastSetting(t *testing.T) {
 	for i := range 11 {
 		editSpec(r, "orders", func(s *spec) { s.Paused = i%2 == 0 })
 	}
-	awaitReason(r, "orders", policy.ReasonPaused)
+	awaitReason(r, "orders", step.Paused)
 	r.Backlog("orders", 30)
 	r.KeepsReplicas("orders", 9)
 
@@ -266,9 +267,9 @@ func TestWindowsHoldUnderManyReadingsAndAcrossARestart(t *testing.T) {
 	scaler.Stop()
 	editSpec(r, "orders", func(s *spec) { s.MaxReplicas = 99 }) // So that the new scaler's status can be told.
 	r.StartScaler()
-	awaitReason(r, "orders", policy.ReasonMaxScaleUp)
+	awaitReason(r, "orders", step.MaxScaleUp)
 	r.Backlog("orders", 1)
-	awaitReason(r, "orders", policy.ReasonMaxDisruption)
+	awaitReason(r, "orders", step.MaxDisruption)
 	r.KeepsReplicas("orders", 21)
 }
 
@@ -278,7 +279,7 @@ func TestNothingIsRemovedUntilReadingsSpanTheDelay(t *testing.T) {
 	r.Backlog("orders", 1)
 	r.Autoscaler("orders", func(s *spec) { s.ScaleDownDelay = v1alpha1.NewDuration(time.Hour) })
 	r.StartScaler()
-	awaitReason(r, "orders", policy.ReasonRestartHold)
+	awaitReason(r, "orders", step.RestartHold)
 	r.KeepsReplicas("orders", 8)
 	r.Clock.Step(time.Hour)
 	r.AwaitReplicas("orders", 1)
@@ -309,7 +310,7 @@ func TestBrokerLimitsCapTheWorkers(t *testing.T) {
 	paused := rig.Counts(48, 0)
 	paused.Paused = true
 	r.Publish("orders", paused)
-	r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, policy.FindingConsumerPaused)
+	r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, diagnose.ConsumerPaused)
 	r.KeepsReplicas("orders", 0)
 
 	capped := rig.Counts(48, 2)
@@ -364,7 +365,7 @@ func TestInFlightCountThatFailedIsNotZero(t *testing.T) {
 	r.AwaitCondition("orders", ready, "QueueUnavailable")
 	measures := reading.Measures{Ready: reading.Known[int64](1)}
 	r.Publish("orders", measures)
-	awaitReason(r, "orders", policy.ReasonPartialReading)
+	awaitReason(r, "orders", step.PartialReading)
 	r.KeepsReplicas("orders", 5)
 }
 

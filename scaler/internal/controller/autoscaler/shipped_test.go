@@ -13,7 +13,8 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/scaler/internal/workload/busy"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -42,7 +43,7 @@ func TestJobsThatCannotBeSeenAreNotCalledProtected(t *testing.T) {
 	if c := r.AwaitCondition("orders", protected, autoscaler.ReasonJobsUnseen, "time to finish", "busyProbe"); c.Status != metav1.ConditionUnknown {
 		t.Errorf("the condition is %s", c.Status)
 	}
-	awaitReason(r, "orders", policy.ReasonUnseenJobs)
+	awaitReason(r, "orders", step.UnseenJobs)
 }
 
 func TestTheLeastBusyPodsAreDrained(t *testing.T) {
@@ -93,15 +94,15 @@ func TestAGaugeTellsBusyFromIdle(t *testing.T) {
 
 func TestJobsThatOutlastTheGracePeriodAreWarnedOf(t *testing.T) {
 	r, _ := orders(t, 1, func(s *spec) { s.SecondsToProcessOneJob = new(150.0) })
-	r.AwaitCondition("orders", v1alpha1.ConditionGracePeriodSufficient, policy.FindingJobsOutlastGrace, "2m30s", "is 30")
-	r.AwaitEvent("orders", policy.FindingJobsOutlastGrace)
-	r.AwaitStatus("orders", "the row", func(s status) bool { return s.Trouble == policy.FindingJobsOutlastGrace && s.Pods == "0/1" })
+	r.AwaitCondition("orders", v1alpha1.ConditionGracePeriodSufficient, diagnose.JobsOutlastGrace, "2m30s", "is 30")
+	r.AwaitEvent("orders", diagnose.JobsOutlastGrace)
+	r.AwaitStatus("orders", "the row", func(s status) bool { return s.Trouble == diagnose.JobsOutlastGrace && s.Pods == "0/1" })
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "orders"}}
 	r.Edit(deployment, func() { deployment.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(600)) })
 	r.Clock.Step(2 * time.Minute)
 	lab.Eventually(t, "the warning to go", func() error {
 		r.Clock.Step(time.Minute)
-		if s := r.AwaitStatus("orders", "a status", func(status) bool { return true }); s.Trouble == policy.FindingJobsOutlastGrace {
+		if s := r.AwaitStatus("orders", "a status", func(status) bool { return true }); s.Trouble == diagnose.JobsOutlastGrace {
 			return fmt.Errorf("the trouble is %s", s.Trouble)
 		}
 		return nil
@@ -127,7 +128,7 @@ func TestEachQueueGivesWhatItHas(t *testing.T) {
 
 	editSpec(r, "orders", func(s *spec) { s.Queues[0].MaxConsumers, s.Queues[1].MaxConsumers = 1, 2 })
 	r.AwaitReplicas("orders", 3)
-	r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, policy.FindingMaxConsumers)
+	r.AwaitCondition("orders", v1alpha1.ConditionWorkersHealthy, diagnose.MaxConsumers)
 }
 
 func TestAnAutoscalerThatNobodyServesSaysSo(t *testing.T) {
@@ -140,5 +141,5 @@ func TestAnAutoscalerThatNobodyServesSaysSo(t *testing.T) {
 		t.Fatalf("the status is %+v", object.Status)
 	}
 	r.StartScaler()
-	awaitReason(r, "orders", policy.ReasonBacklog)
+	awaitReason(r, "orders", step.Backlog)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 const signals = v1alpha1.ConditionSignalsAvailable
@@ -62,7 +62,7 @@ func TestSignalsThroughARealPrometheus(t *testing.T) {
 		r.AwaitCondition(c.name, signals, c.reason, c.words)
 		r.AwaitReplicas(c.name, c.want)
 	}
-	awaitReason(r, "one-disagrees", policy.ReasonSignal)
+	awaitReason(r, "one-disagrees", step.Signal)
 }
 
 func TestPrometheusThatIsDownHoldsTheSizeAndKeepsItsPassword(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/input/feed"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -30,7 +31,7 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 	delivering := slices.ContainsFunc(readings, func(r reading.Reading) bool { return r.Up() && !r.Paused })
 	var exact, approximate sum
 	var summed []string
-	var parts []policy.QueueCounts
+	var parts []observe.QueueCounts
 	for _, r := range readings {
 		measures, name := r.Measures, r.Queue
 		if measures.Ready = reading.Known(r.Waiting()); r.LongDelays {
@@ -77,8 +78,8 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 		Partial: len(summed) > 0 && slices.ContainsFunc(readings, func(r reading.Reading) bool { return !r.Whole() }),
 		Epoch:   s.epoch, Queues: parts, OldestAgeSeconds: oldestAge(total, now),
 		Approximate: total.Approximate, ArrivalsPerMinute: total.ArrivalsPerMinute, CompletionsPerMinute: total.CompletionsPerMinute,
-		IdleWorkers: total.IdleWorkers, MaxInFlight: total.MaxInFlight, ConsumerPaused: total.Paused,
-		MaxConsumers: total.MaxConsumers, MaxReady: total.MaxReady, Consumers: total.Consumers, Redelivered: total.Redeliveries,
+		IdleWorkers: total.IdleWorkers, Limits: limitsOf(total), ConsumerPaused: total.Paused,
+		Prefetch: total.Prefetch, Concurrency: total.Concurrency, Consumers: total.Consumers, Redelivered: total.Redeliveries,
 		AcksEarly: total.AcksEarly, DeletedWhenUnused: total.DeletedWhenUnused,
 	}
 	if !total.Approximate {
@@ -88,12 +89,16 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 	return readings, in
 }
 
-func countsOf(queue string, m reading.Measures, now time.Time) policy.QueueCounts {
-	counts := policy.QueueCounts{Name: queue, Ready: m.Ready.Or(0), InFlight: m.InFlight.Or(0), OldestAgeSeconds: oldestAge(m, now)}
+func countsOf(queue string, m reading.Measures, now time.Time) observe.QueueCounts {
+	counts := observe.QueueCounts{Name: queue, Ready: m.Ready.Or(0), InFlight: m.InFlight.Or(0), OldestAgeSeconds: oldestAge(m, now), Limits: limitsOf(m)}
 	if !m.Approximate {
 		counts.Arrived = m.Arrivals
 	}
 	return counts
+}
+
+func limitsOf(m reading.Measures) observe.Limits {
+	return observe.Limits{MaxInFlight: m.MaxInFlight, MaxConsumers: m.MaxConsumers, MaxReady: m.MaxReady}
 }
 
 func oldestAge(m reading.Measures, now time.Time) reading.Value[float64] {
@@ -157,7 +162,8 @@ func add(a, b reading.Measures) reading.Measures {
 		IdleWorkers:     both(a.IdleWorkers, b.IdleWorkers, least),
 		OldestUnixMilli: either(a.OldestUnixMilli, b.OldestUnixMilli, least),
 		MaxInFlight:     a.MaxInFlight.Plus(b.MaxInFlight),
-		MaxConsumers:    a.MaxConsumers.Plus(b.MaxConsumers), MaxReady: a.MaxReady.Plus(b.MaxReady),
+		MaxConsumers:    a.MaxConsumers.Plus(b.MaxConsumers),
+		Prefetch:        a.Prefetch.Plus(b.Prefetch), Concurrency: both(a.Concurrency, b.Concurrency, most),
 		Consumers: both(a.Consumers, b.Consumers, most),
 		AcksEarly: a.AcksEarly || b.AcksEarly, DeletedWhenUnused: a.DeletedWhenUnused || b.DeletedWhenUnused,
 		Paused: a.Paused && b.Paused,

@@ -23,7 +23,8 @@ import (
 	"github.com/weirscale/weir/scaler/internal/app/rig"
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/scaler/internal/workload/busy"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -109,7 +110,7 @@ func TestOnlyIdlePodsAreMarkedAndNoMoreAreRemoved(t *testing.T) {
 	r.Backlog("orders", 1)
 	r.AwaitReplicas("orders", 3)
 	lab.Require(t, hasCosts(r, map[string]string{"orders-1": busy.IdleCost, "orders-3": busy.IdleCost})())
-	awaitReason(r, "orders", policy.ReasonBusyPods)
+	awaitReason(r, "orders", step.BusyPods)
 	r.AwaitCondition("orders", protected, autoscaler.ReasonProbeUnanswered)
 	r.KeepsReplicas("orders", 3)
 
@@ -180,11 +181,11 @@ func TestBusyPodsBlockOnlyForMaxBusyWait(t *testing.T) {
 	r, _ := orders(t, 3, withProbe)
 	workers(r, true, true, true)
 	r.Backlog("orders", 1)
-	awaitReason(r, "orders", policy.ReasonBusyPods)
+	awaitReason(r, "orders", step.BusyPods)
 	r.KeepsReplicas("orders", 3)
 	r.Clock.Step(time.Hour)
 	r.AwaitReplicas("orders", 1)
-	r.AwaitCondition("orders", protected, policy.FindingMaxBusyWait)
+	r.AwaitCondition("orders", protected, diagnose.MaxBusyWait)
 }
 
 func TestStatefulSetStopsAtTheHighestBusyOrdinal(t *testing.T) {

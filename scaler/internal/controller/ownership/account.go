@@ -11,6 +11,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/kube"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/scaler/internal/policy/budget"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
 )
 
 // ReasonMemberUnknown says that nobody may grow, since what a member holds cannot be told.
@@ -53,7 +54,7 @@ type member struct {
 	turn         int64
 	starvedSince time.Time
 
-	allowance policy.Allowance
+	allowance observe.Allowance
 }
 
 func (m *member) reported() bool { return m.term != nil && m.term.Err() == nil }
@@ -164,9 +165,9 @@ func (a *account) divide() (state BudgetState, changed []string) {
 	shares, previews := a.shares(false), a.shares(true)
 	for _, name := range slices.Sorted(maps.Keys(a.members)) {
 		m := a.members[name]
-		next := policy.Allowance{Share: shares[name], Room: min(shares[name], a.room(m))}
+		next := observe.Allowance{Share: shares[name], Room: min(shares[name], a.room(m))}
 		if m.dryRun {
-			next = policy.Allowance{Share: previews[name], Room: previews[name]}
+			next = observe.Allowance{Share: previews[name], Room: previews[name]}
 		} else {
 			state.Used += int64(m.held.value) * int64(m.cost)
 			state.Wanted += int64(m.wanted.value) * int64(m.cost)
@@ -174,7 +175,7 @@ func (a *account) divide() (state BudgetState, changed []string) {
 		}
 		if state.Problem != nil {
 			cause := kube.AsProblem(state.Problem)
-			next = policy.Allowance{Trouble: policy.Finding{
+			next = observe.Allowance{Trouble: policy.Finding{
 				Reason: cause.Reason, Message: cause.Message, Unknown: cause.Reason == ReasonMemberUnknown || cause.Reason == kube.ReasonSyncing,
 			}}
 		}

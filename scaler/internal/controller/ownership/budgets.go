@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
 )
 
 // Limits knows the ReplicaBudgets.
@@ -88,7 +88,7 @@ func (b *Budgets) State(budget types.NamespacedName) BudgetState { return b.with
 
 // Report takes an autoscaler's stake, which counts for as long as term lasts. It
 // returns the autoscaler's allowance, and when to report again.
-func (b *Budgets) Report(term context.Context, budget types.NamespacedName, autoscaler string, stake Stake, now time.Time) (policy.Allowance, time.Duration) {
+func (b *Budgets) Report(term context.Context, budget types.NamespacedName, autoscaler string, stake Stake, now time.Time) (observe.Allowance, time.Duration) {
 	var own *member
 	var again time.Duration
 	b.with(budget, func(a *account) {
@@ -100,7 +100,7 @@ func (b *Budgets) Report(term context.Context, budget types.NamespacedName, auto
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if own == nil {
-		return policy.Allowance{}, 0 // Its spec has changed, and the next reconcile follows.
+		return observe.Allowance{}, 0 // Its spec has changed, and the next reconcile follows.
 	}
 	return own.allowance, again
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 const (
@@ -76,9 +77,9 @@ func Run(in io.Reader, out io.Writer, explain bool) error {
 }
 
 type brief struct {
-	Replicas int32         `json:"replicas"`
-	Reason   policy.Reason `json:"reason"`
-	Message  string        `json:"message"`
+	Replicas int32       `json:"replicas"`
+	Reason   step.Reason `json:"reason"`
+	Message  string      `json:"message"`
 }
 
 // session is the lines since the last spec.

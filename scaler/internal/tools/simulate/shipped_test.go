@@ -9,6 +9,9 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+	"github.com/weirscale/weir/scaler/internal/tools/simulate/trace"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -134,13 +137,13 @@ func TestMessagesThatWaitInAPodAreOnTimeOrReported(t *testing.T) {
 	s := Scenario{Arrivals: atOnce(70, 10), Target: 15 * time.Second, Seed: 1,
 		Workload: Workload{Job: 5 * time.Second, PodStart: 3 * time.Second, Concurrency: 4, Prefetch: 16, AcksEarly: true}}
 	got := watch(t, s, v1alpha1.QueueAutoscalerSpec{Concurrency: new(int32(4))}, nil)
-	_, late := got.trouble(policy.FindingLate)
-	if _, prefetch := got.trouble(policy.FindingPrefetch); got.OnTimeShare < 0.95 && !late && !prefetch {
+	_, late := got.trouble(diagnose.Late)
+	if _, prefetch := got.trouble(diagnose.Prefetch); got.OnTimeShare < 0.95 && !late && !prefetch {
 		t.Errorf("%s on time, and reported %+v", Percent(got.OnTimeShare), got.entry.Troubles)
 	}
 }
 
-func TestHoardersKeepPodsForTheNextRush(t *testing.T) {
+func TestPodsWithALargePrefetchAreKeptForTheNextRush(t *testing.T) {
 	s := shaped(t, "on-off", 1, time.Second, 10*time.Second, time.Minute)
 	s.Workload.Prefetch = 250
 	wantResult(t, untuned(t, s).Result, 4)
@@ -148,18 +151,23 @@ func TestHoardersKeepPodsForTheNextRush(t *testing.T) {
 
 func TestAPrefetchThatPutsTheTargetOutOfReachIsNamed(t *testing.T) {
 	s := Scenario{Arrivals: append(atOnce(1, 0), atOnce(300, 20)...), Target: 20 * time.Second, Seed: 1, Workload: Workload{Job: time.Second, PodStart: 5 * time.Second, Prefetch: 250}}
-	untuned(t, s).wantTrouble(t, policy.FindingPrefetch, "Lower their prefetch to 9 a pod")
+	untuned(t, s).wantTrouble(t, diagnose.Prefetch, "Lower their prefetch to 9 a pod")
 }
 
 func TestParkedMessagesKeepOnePodAndSpoilNothing(t *testing.T) {
 	for _, throughput := range []Throughput{Counters, NoThroughput} {
-		s := Scenario{Arrivals: atOnce(30, 600), Target: 30 * time.Second, Seed: 1, Readings: Readings{Throughput: throughput},
+		// Nothing shows them to be parked until jobs have passed them by.
+		trickle, err := trace.Trace{{Length: 250, Messages: 120}}.Arrivals(1, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := Scenario{Arrivals: append(trickle, atOnce(30, 600)...), Target: 30 * time.Second, Seed: 1, Readings: Readings{Throughput: throughput},
 			Workload: Workload{Job: 2 * time.Second, Sigma: 0.1, PodStart: 5 * time.Second, Parked: 200}}
 		got := untuned(t, s)
-		if d := got.decisions[300]; d.Replicas != 1 || d.Reason != policy.ReasonParked || d.Parked != 200 {
+		if d := got.decisions[400]; d.Replicas != 1 || d.Reason != step.Parked || d.Parked != 200 {
 			t.Errorf("%s: %s", throughput, d.Message)
 		}
-		if _, late := got.trouble(policy.FindingLate); late {
+		if _, late := got.trouble(diagnose.Late); late {
 			t.Errorf("%s: parked messages were reported late", throughput)
 		}
 		if throughput == NoThroughput {
@@ -169,6 +177,80 @@ func TestParkedMessagesKeepOnePodAndSpoilNothing(t *testing.T) {
 		if d := slices.MaxFunc(got.decisions[600:], func(a, b policy.Decision) int { return int(a.Replicas - b.Replicas) }); d.Replicas > 6 || got.OnTimeShare < 1 {
 			t.Errorf("%s on time, with: %s", Percent(got.OnTimeShare), d.Message)
 		}
+	}
+}
+
+// The workers of these are told nothing but the target.
+func TestPodsThatRunManyJobsCostLittleMoreThanTheWork(t *testing.T) {
+	s := shaped(t, "steady", 0.4, 48*time.Second, 9*time.Second, 30*time.Second)
+	s.Workload.Concurrency = 16
+	got := untuned(t, s)
+	if wantResult(t, got.Result, 1.35); got.PodStarts > 100 {
+		t.Errorf("%d pod starts", got.PodStarts)
+	}
+}
+
+func TestAWorkerThatPrefetchesIsLearnedAndGetsNoPodsWithoutWork(t *testing.T) {
+	for seed := range uint64(3) {
+		s := shaped(t, "on-off", 0.3, 10*time.Second, 3*time.Second, time.Minute)
+		s.Seed, s.Workload.Concurrency, s.Workload.Prefetch, s.Workload.LongJobs = seed, 4, 10, 0.02
+		got := untuned(t, s)
+		arrived := 0
+		for second, d := range got.decisions[1:] {
+			for arrived < len(s.Arrivals) && s.Arrivals[arrived] <= float64(second+1) {
+				arrived++
+			}
+			if arrived > 0 && float64(second)-s.Arrivals[arrived-1] > 50 && d.Replicas > got.decisions[second].Replicas && d.Forecast == nil {
+				t.Errorf("seed %d, second %d, with nothing sent for 50 s: %s", seed, second, d.Message)
+			}
+		}
+
+		// How many it runs shows only where the load is sometimes light.
+		s.Arrivals = shaped(t, "steps", 0.3, 0, 0, 0).Arrivals
+		var slots []int32
+		for _, d := range untuned(t, s).decisions {
+			slots = append(slots, d.Concurrency)
+		}
+		if slices.Sort(slots); slots[len(slots)/2] < 3 || slots[len(slots)/2] > 6 {
+			t.Errorf("seed %d: a median concurrency of %d, want about 4", seed, slots[len(slots)/2])
+		}
+	}
+}
+
+func TestTasksThatWaitBehindLongOnesAreNotCalledOnTime(t *testing.T) {
+	s := shaped(t, "steady", 0.3, 8*time.Second, 3*time.Second, 30*time.Second)
+	s.Workload.Concurrency, s.Workload.Prefetch, s.Workload.AcksEarly, s.Workload.LongJobs = 2, 8, true, 0.02
+	got := untuned(t, s)
+	for second, d := range got.decisions[600:3600] {
+		i := slices.IndexFunc(d.Findings, func(f policy.Finding) bool { return f.Condition == v1alpha1.ConditionWaitTargetMet })
+		if f := d.Findings[i]; got.OnTimeShare < 0.95 && (f.OK || f.Unknown && !strings.Contains(f.Message, "prefetch")) {
+			t.Fatalf("%s on time, and at second %d: %+v", Percent(got.OnTimeShare), 600+second, f)
+		}
+	}
+}
+
+func TestABacklogThatLastsOnAPlainListAddsPodsUntilItDoesNot(t *testing.T) {
+	for _, factor := range []float64{0.06, 0.2, 1} {
+		s := shaped(t, "steady", factor, 7600*time.Millisecond, 3*time.Second, 15*time.Second)
+		s.Readings = Readings{ReadyOnly: true, Throughput: NoThroughput}
+		wantResult(t, untuned(t, s).Result, 1.8)
+	}
+}
+
+func TestARestartKeepsAllThatIsKnownOfTheWorker(t *testing.T) {
+	s := steady(t)
+	s.Workload.Concurrency, s.Workload.Prefetch, s.Workload.AcksEarly = 4, 16, true
+	s.Arrivals = s.Arrivals[:3000]
+	p, err := policy.New(v1alpha1.QueueAutoscalerSpec{MaxReplicas: 200})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := untuned(t, s)
+	before, now := got.decisions[len(got.decisions)-1], start.Add(time.Duration(len(got.decisions))*time.Second)
+	asleep := policy.Observation{Ready: reading.Known[int64](0), InFlight: reading.Known[int64](0), Completed: reading.Known[int64](0)}
+	after, _ := policy.Decide(p, policy.Restore(got.history.Record(p, now), now), asleep, now)
+	if !before.JobsUnseen || !after.JobsUnseen || after.Concurrency != before.Concurrency || math.Abs(after.JobSeconds.Or(0)/before.JobSeconds.Or(0)-1) > 0.05 {
+		t.Errorf("%+v became %+v", before, after)
 	}
 }
 
@@ -191,11 +273,17 @@ func TestAQueueThatFeedsOneWorkerGetsNoMore(t *testing.T) {
 		s := Scenario{Arrivals: atOnce(200, 10), Target: 30 * time.Second, Seed: 1, Readings: Readings{Poll: 5 * time.Second, Throughput: throughput},
 			Workload: Workload{Job: 2 * time.Second, Sigma: 0.3, PodStart: 5 * time.Second, MaxConsumers: 1}}
 		learned := untuned(t, s)
-		if learned.wantTrouble(t, policy.FindingMaxConsumers, "single active consumer"); learned.decisions[120].Replicas != 2 || learned.decisions[350].Replicas != 2 {
-			t.Errorf("%s: %s %s", throughput, learned.decisions[120].Message, learned.decisions[350].Message)
+		learned.wantTrouble(t, diagnose.MaxConsumers, "single active consumer")
+		// One is fed, one stands by, and now and then a fresh one is tried.
+		seconds := map[int32]int{}
+		for _, d := range learned.decisions[120:350] {
+			seconds[d.Replicas]++
+		}
+		if len(seconds) != 2 || seconds[3] == 0 || seconds[2] < 2*seconds[3] {
+			t.Errorf("%s: seconds at each size: %v", throughput, seconds)
 		}
 		told := watch(t, s, v1alpha1.QueueAutoscalerSpec{}, func(in *policy.Observation) { in.MaxConsumers = reading.Known(int64(1)) })
-		if told.wantTrouble(t, policy.FindingMaxConsumers, ""); told.PeakReplicas != 1 {
+		if told.wantTrouble(t, diagnose.MaxConsumers, ""); told.PeakReplicas != 1 {
 			t.Errorf("%s: grew to %d", throughput, told.PeakReplicas)
 		}
 	}
@@ -209,7 +297,7 @@ func TestAFullQueueGetsItsPodsWithinTheTarget(t *testing.T) {
 		"told":    func(in *policy.Observation) { in.MaxReady = reading.Known(int64(5)) },
 	} {
 		got := watch(t, s, v1alpha1.QueueAutoscalerSpec{}, tell)
-		if got.wantTrouble(t, policy.FindingQueueFull, "drops"); got.decisions[30].Replicas < 8 {
+		if got.wantTrouble(t, diagnose.QueueFull, "drops"); got.decisions[30].Replicas < 8 {
 			t.Errorf("%s: %s", name, got.decisions[30].Message)
 		}
 		wantResult(t, got.Result, 2)
@@ -220,7 +308,7 @@ func TestAPodStartsWhenItConsumes(t *testing.T) {
 	s := shaped(t, "steady", 1, 2*time.Second, 5*time.Second, 2*time.Minute)
 	s.Workload.Boot = 45 * time.Second
 	noProbe := func(in *policy.Observation) { in.NoReadinessProbe = true }
-	watch(t, s, v1alpha1.QueueAutoscalerSpec{}, noProbe).wantTrouble(t, policy.FindingStalled, "readiness probe")
+	watch(t, s, v1alpha1.QueueAutoscalerSpec{}, noProbe).wantTrouble(t, diagnose.Stalled, "readiness probe")
 
 	s.Readings.Consumers = true
 	got := watch(t, s, v1alpha1.QueueAutoscalerSpec{}, noProbe)

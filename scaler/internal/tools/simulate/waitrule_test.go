@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
 	"github.com/weirscale/weir/scaler/internal/tools/simulate/trace"
 )
 
@@ -182,7 +183,7 @@ func TestWorkersStopBeingAddedWhenThroughputStopsRising(t *testing.T) {
 	s.Workload.Bottleneck = 10
 	var entry Entry
 	got := Run(s, Weir(waitPolicy(t, s), start, entry.noteTroubles))
-	said := slices.ContainsFunc(entry.Troubles, func(f policy.Finding) bool { return f.Reason == policy.FindingSaturated })
+	said := slices.ContainsFunc(entry.Troubles, func(f policy.Finding) bool { return f.Reason == diagnose.ThroughputLimit })
 	if !said || got.PeakReplicas > 40 || got.Unstarted > 0 {
 		t.Errorf("grew to %d, left %d messages and reported %+v", got.PeakReplicas, got.Unstarted, entry.Troubles)
 	}

@@ -52,9 +52,28 @@ func (e Explanation) Learning() string {
 	if e.Learned == nil {
 		return ""
 	}
-	return join(phrase(optional(e.Learned.JobSeconds), "a job takes %ss"), phrase(optional(e.Learned.Concurrency), "a pod runs %s at once"),
-		phrase(optional(e.Learned.PodStartSeconds), "a pod starts in %ss"),
-		phrase(optional(e.Learned.ArrivalsPerSecond), "%s messages arrive a second over ten minutes"))
+	l := e.Learned
+	source := func(field, text string) string {
+		if text != "" && slices.Contains(l.Told, field) {
+			return text + " (as told)"
+		}
+		return text
+	}
+	holds, runs := "a pod has held %s", "runs %s at once"
+	if l.PrefetchIsLimit {
+		holds = "a pod takes %s"
+	}
+	if fewest := optional(l.MinConcurrency); fewest.IsKnown() && fewest != optional(l.Concurrency) {
+		runs = phrase(fewest, "runs %s to ") + "%s at once"
+	}
+	acks := map[v1alpha1.Acknowledges]string{v1alpha1.AcknowledgesEarly: "acknowledges as a job starts", v1alpha1.AcknowledgesLate: "acknowledges as a job ends"}
+	return join(
+		phrase(optional(l.JobSeconds), "a job takes %ss"), phrase(optional(l.MaxJobSeconds), "a job takes at most %ss"),
+		phrase(optional(l.LongestJobSeconds), "the longest seen took %ss"),
+		source("prefetch", phrase(optional(l.Prefetch), holds)), source("concurrency", phrase(optional(l.Concurrency), "a pod "+runs)),
+		source("acknowledges", acks[l.Acknowledges]),
+		phrase(optional(l.PodStartSeconds), "a pod starts in %ss"), phrase(optional(l.NewNodeStartSeconds), "or in %ss on a new node"),
+		phrase(optional(l.ArrivalsPerSecond), "%s messages arrive a second over ten minutes"))
 }
 
 // Expecting says which burst the wait rule foresees, or is empty.

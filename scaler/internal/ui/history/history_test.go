@@ -19,6 +19,7 @@ import (
 	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -62,7 +63,7 @@ func busy(name string, n int) autoscaler.Report {
 	in.OldestAgeSeconds, in.TemplateAgeSeconds = reading.Known(float64(n%13)*0.731), reading.Known(report.At.Sub(start).Seconds())
 	report.Scaled = n%10 == 0
 	report.Status.Message = strings.Repeat("m", 150)
-	report.Decision.Message, report.Decision.Steps = report.Status.Message, []policy.Step{{Working: strings.Repeat("a", 100)}, {Working: strings.Repeat("b", 100)}}
+	report.Decision.Message, report.Decision.Steps = report.Status.Message, []step.Step{{Working: strings.Repeat("a", 100)}, {Working: strings.Repeat("b", 100)}}
 	return report
 }
 

@@ -19,7 +19,7 @@ func main() {
 	folder := flag.String("traces", "", "the folder of recorded traces; without it, built-in shapes stand in")
 	seed := flag.Uint64("seed", 1, "the seed of the first world; the others follow it")
 	plain := flag.Int("plain", 240, "how many plain worlds to draw")
-	widened := flag.Int("widened", 30, "how many worlds of each widened kind to draw")
+	widened := flag.Int("widened", 12, "how many worlds of each widened kind to draw")
 	verbose := flag.Bool("v", false, "list every world")
 	flag.Parse()
 	traces := must(worlds.ReadTraces(*folder))

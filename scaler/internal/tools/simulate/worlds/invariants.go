@@ -55,6 +55,8 @@ type judge struct {
 	decision policy.Decision
 
 	truths []simulate.Truth
+	// Messages that were late before restartedAt are history to the new process.
+	restartedAt int
 	// Each of these is the last second at which its trouble was absent.
 	movedAt, honestAt, finishedAt, knownAt int
 	broken                                 []Breach
@@ -101,7 +103,7 @@ func (j *judge) checkSize(now simulate.Truth) {
 
 	// Arrivals are foreseen if as many came in the time that a new pod is good for.
 	horizon := noticeWithin + int((j.Target + 2*max(j.Workload.PodStart, j.Workload.NodeStart)).Seconds())
-	work := now.Arrived - j.ago(horizon).Finished + j.Workload.Parked
+	work := now.Arrived - j.ago(noticeWithin).Finished + now.Arrived - j.ago(horizon).Arrived + j.Workload.Parked
 	if d.Forecast != nil {
 		work += int(d.Forecast.Messages)
 	}
@@ -110,7 +112,7 @@ func (j *judge) checkSize(now simulate.Truth) {
 
 func (j *judge) checkConditions(now simulate.Truth) {
 	wait, health := j.finding(v1alpha1.ConditionWaitTargetMet), j.finding(v1alpha1.ConditionWorkersHealthy)
-	before := j.ago(lateWindow)
+	before := j.ago(min(lateWindow, len(j.truths)-j.restartedAt))
 	started, late := now.Started-before.Started, now.Late-before.Late
 	j.require(j.lasted(&j.honestAt, wait.OK && started >= fewestJudged && 10*late > started) <= noticeWithin, HonestWait,
 		func() string { return fmt.Sprintf("%d of the last %d were late", late, started) })
@@ -121,12 +123,13 @@ func (j *judge) checkConditions(now simulate.Truth) {
 		func() string { return fmt.Sprintf("no job has finished for %d s", silent) })
 
 	w, r := &j.Workload, &j.Readings
-	plain := w.Prefetch == 0 && w.Parked == 0 && w.HangFor == 0 && w.StopAt == 0 && r.Throughput == ""
+	plain := w.Prefetch == 0 && w.Parked == 0 && w.HangFor == 0 && w.StopAt == 0 && w.Bottleneck == 0 && w.ShiftAt == 0 && w.Drift == 0 && w.MaxConsumers == 0 && r.Throughput == ""
 	unknown := j.lasted(&j.knownAt, plain && j.ago(seenAfter).Finished >= seenJobs && (wait.Unknown || health.Unknown))
 	j.require(unknown <= noticeWithin, KnowsPlain, func() string { return fmt.Sprintf("%+v, %+v", wait, health) })
 }
 
 func (j *judge) checkRestart(before, after *v1alpha1.Learned) {
+	j.restartedAt = len(j.truths)
 	was, _ := json.Marshal(before)
 	is, _ := json.Marshal(after)
 	j.require(string(was) == string(is), KeepsLearning, func() string { return fmt.Sprintf("%s became %s", was, is) })

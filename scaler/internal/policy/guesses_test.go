@@ -1,0 +1,168 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+)
+
+// A guess may save pods for a while. It never freezes growth for good, and never makes a condition true.
+
+func (tl *timeline) atLeast(replicas int32) *timeline {
+	tl.t.Helper()
+	if tl.last.Replicas < replicas {
+		tl.t.Fatalf("at %s: want at least %d: %s", tl.now.Sub(epoch), replicas, tl.last.Message)
+	}
+	return tl
+}
+
+func (tl *timeline) finding(condition string) (found Finding) {
+	for _, f := range tl.last.Findings {
+		if f.Condition == condition {
+			found = f
+		}
+	}
+	return found
+}
+
+func TestUnknownCompletionsAreNotNone(t *testing.T) {
+	for _, inFlight := range []string{"0", "null", "0, approximate: true", "0, consumers: 2"} {
+		bothRules(t, "", func(tl *timeline) {
+			tl.see(0, "replicas: 2, ready: 10, inFlight: %s", inFlight)
+			for second := 1; second <= 300; second++ {
+				tl.see(float64(second), "ready: %d", 10+2*second)
+			}
+			tl.atLeast(40)
+		})
+	}
+}
+
+func TestAWorkerThatRunsAJobIsNotStalled(t *testing.T) {
+	for _, counters := range []string{"", ", arrived: 5, completed: 0"} {
+		bothRules(t, "", func(tl *timeline) {
+			tl.see(0, "replicas: 1, ready: 5, inFlight: 0, running: 1%s", counters).until(30).see(31, "ready: 500").atLeast(40)
+		})
+	}
+}
+
+func TestAWorkerThatLostItsConsumerIsReplacedByAFreshPod(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.slowPods = true
+		tl.see(0, "replicas: 1, readyReplicas: 1, ready: 3, inFlight: 0, arrived: 3, completed: 0").until(30)
+		tried := tl.want(2, step.Stalled).finds(workers, diagnose.Stalled).now
+		// However long the pod takes to start, the trial waits for it.
+		tl.until(110).want(2, step.Stalled).see(110, "readyReplicas: 2, ready: 2, inFlight: 1")
+		if !tl.last.StalledBefore.Equal(tried) {
+			tl.t.Errorf("the pods before %s have stopped, want those before %s", tl.last.StalledBefore, tried)
+		}
+	})
+}
+
+func TestPodsThatARateLimiterLeavesIdleAreNotStalled(t *testing.T) {
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 9, ready: 1000, inFlight: 0, maxInFlight: 1, arrived: 1000, completed: 0").until(200)
+		tl.want(1, step.MaxInFlight).finds(workers, diagnose.MaxInFlight)
+	})
+}
+
+func TestWorkersThatFinishNothingAreNotHealthy(t *testing.T) {
+	for _, tl := range []*timeline{play(t, waitSpec), knowing(t, waitSpec, 2, 5), play(t, tenEach)} {
+		tl.slowPods = true
+		for second := 0; second <= 1200; second++ {
+			pods := min(int(tl.in.Replicas), second)
+			tl.see(float64(second), "readyReplicas: %d, inFlight: %[1]d, ready: %d, arrived: %d, completed: 0", pods, 2*second+1-pods, 2*second+1)
+			if second > 300 {
+				tl.finds(workers, diagnose.NothingFinishes)
+			}
+		}
+		if f := tl.finding(workers); f.OK || f.Unknown {
+			t.Errorf("got %+v", f)
+		}
+	}
+	// Without counters a hang cannot be told from long jobs.
+	tl := play(t, waitSpec).see(0, "replicas: 2, ready: 0, inFlight: 2").until(300).finds(workers, diagnose.NothingFinishes)
+	if !tl.finding(workers).Unknown {
+		t.Errorf("got %+v", tl.finding(workers))
+	}
+}
+
+func TestFirstJobsThatAreLongAreNotParked(t *testing.T) {
+	for _, counters := range []string{"", ", arrived: 20, completed: 0"} {
+		tl := play(t, waitSpec).see(0, "replicas: 2, ready: 0, inFlight: 20%s", counters)
+		for second := 1; second <= 600; second++ {
+			if tl.until(float64(second)).want(2, ""); tl.last.Parked > 0 {
+				t.Fatalf("second %d: %s", second, tl.last.Message)
+			}
+		}
+	}
+	// A worker with nothing to run would start them, if it could.
+	play(t, waitSpec).see(0, "replicas: 2, ready: 0, inFlight: 20, running: 0").until(120).want(1, step.Parked)
+}
+
+func TestEachQueueHasItsOwnLimits(t *testing.T) {
+	const queues = "queues: [{name: a, ready: 100, inFlight: 1, %s}, {name: b, ready: 0, %s}]"
+	knowing(t, waitSpec, 2, 5).see(0, "replicas: 1, readyReplicas: 1, ready: 100, inFlight: 1, "+queues, "maxReady: 100", "maxReady: 10000").
+		finds(waitTarget, diagnose.QueueFull)
+	bothRules(t, "", func(tl *timeline) {
+		tl.see(0, "replicas: 1, ready: 100, inFlight: 1, "+queues, "maxConsumers: 1", "inFlight: 0").want(1, step.MaxConsumers)
+	})
+}
+
+func TestAMeasuredAgeOverrulesTheCounters(t *testing.T) {
+	// Duplicates that the queue rejects count as arrivals and as completions.
+	tl := play(t, waitSpec)
+	for second := range 60 {
+		tl.see(float64(second), "ready: 60, inFlight: %d, arrived: %d, completed: %d, oldestAgeSeconds: 330", max(tl.in.Replicas, 1), 61+20*second, 20*second)
+	}
+	if tl.atLeast(10).finding(waitTarget).OK {
+		t.Errorf("got %+v", tl.finding(waitTarget))
+	}
+}
+
+func TestAWarningClearsWhenItsLimitIsRaised(t *testing.T) {
+	tl := knowing(t, "targetWait: 30s, maxReplicas: 2", 2, 10).see(0, "replicas: 2, readyReplicas: 2, ready: 100, inFlight: 2").until(40)
+	if tl.finds(waitTarget, diagnose.MaxReplicas).edit("targetWait: 30s, maxReplicas: 50"); strings.Contains(tl.finding(waitTarget).Message, "(2)") {
+		t.Errorf("got %+v", tl.finding(waitTarget))
+	}
+}
+
+func TestNoPodIsRemovedWithinItsOwnStart(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 10).see(0, asleep).see(100, "ready: 400, arrived: 400").want(40, "")
+	tl.see(101, "ready: 0").until(109).want(40, step.PodsStarting).see(110, "readyReplicas: 40")
+	for second := 111.0; second < 170; second++ {
+		tl.see(second, "readyReplicas: %d", tl.in.Replicas)
+	}
+	tl.want(0, "")
+}
+
+func TestTheGracePeriodIsJudgedByTheLongestJobs(t *testing.T) {
+	const grace = v1alpha1.ConditionGracePeriodSufficient
+	busy := func(more string) *timeline {
+		tl := knowing(t, waitSpec, 7, 5)
+		for second := range 100 {
+			tl.see(float64(second), "replicas: 7, readyReplicas: 7, ready: 0, inFlight: 7, graceSeconds: 30, arrived: %d, completed: %d%s", 7+second, second, more)
+		}
+		return tl
+	}
+	busy("").finds(grace, diagnose.LongestJobUnseen)
+	busy(", longestJobSeconds: 20").finds(grace, diagnose.JobsFit)
+	if f := busy(", longestJobSeconds: 120").finds(grace, diagnose.JobsOutlastGrace).finding(grace); !strings.Contains(f.Message, "Set it to 240") {
+		t.Errorf("got %+v", f)
+	}
+	// No job is longer than the stretch of work that it is part of.
+	knowing(t, waitSpec, 7, 5).see(0, "replicas: 1, ready: 0, inFlight: 1, graceSeconds: 30").see(9, "inFlight: 0").finds(grace, diagnose.JobsFit)
+}
+
+func TestLatenessInADryRunIsNotBlamedOnBursts(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	for second := range 100 {
+		tl.see(float64(second), "replicas: 1, readyReplicas: 1, ready: %d, inFlight: 1, arrived: %d, completed: %d", 200-second/2, 201, second/2)
+	}
+	if f := tl.finds(waitTarget, diagnose.Late).finding(waitTarget); !strings.Contains(f.Message, "dry run") {
+		t.Errorf("got %+v", f)
+	}
+}

@@ -1,0 +1,64 @@
+package learn
+
+import "math"
+
+// earlyDeviations is by how many standard deviations the first completions must stand out.
+const earlyDeviations = 3.3
+
+// firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
+// for each slot at once and then pauses, where any other completes more as time goes on.
+type firstAcks struct {
+	// first is the time and the completions just after some pods were added, and next those a little later.
+	first, next work
+	// added is how many pods those were, the last of them age seconds ago.
+	added, age float64
+	// Over all such pods, so many first completions were beyond the usual ones, with this variance by chance.
+	pods, excess, variance float64
+}
+
+func (a *firstAcks) observe(s *span) {
+	if a.pods >= fewestEvents && a.early(true, false) {
+		return // That is settled until the pods change.
+	}
+	jobs, counted := s.completed.Get()
+	added, window := max(pods(s.in)-pods(s.last), 0), max(math.Round(1.5*s.poll-0.25), 1)
+	a.age += s.seconds
+	if added > 0 {
+		a.age = 0
+	}
+	switch {
+	case !counted || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
+		// Some pods may be out of work, or they keep coming.
+		a.first, a.next, a.added = work{}, work{}, 0
+	case added > 0 || a.added > 0 && a.age < window:
+		a.first.add(work{seconds: min(s.seconds, window), jobs: jobs}, 0)
+		a.added += added
+	case a.added > 0:
+		a.next.add(work{seconds: s.seconds, jobs: jobs}, 0)
+	}
+	if a.next.seconds < 3*window {
+		return
+	}
+	ratio, keep := a.first.seconds/a.next.seconds, 1-1.0/fewMessages
+	// Where readings are far apart, the first window may hold one more of them than its length explains.
+	usual := a.next.jobs * ratio * (1 + max(s.poll-1, 0)/window)
+	a.pods = a.pods*keep + a.added
+	a.excess = a.excess*keep + a.first.jobs - usual
+	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + math.Pow(modelError*usual, 2)
+	a.first, a.next, a.added = work{}, work{}, 0
+}
+
+// early reports whether the first completions stand out. It takes twice the evidence where other signs speak against it.
+func (a *firstAcks) early(doubted, before bool) bool {
+	need := earlyDeviations * math.Sqrt(a.variance)
+	if doubted {
+		need *= 2
+	}
+	if before {
+		need /= 1.5
+	}
+	return a.excess > max(need, a.pods/3)
+}
+
+// slots is how many jobs such a pod starts at once.
+func (a *firstAcks) slots() float64 { return max(math.Round(a.excess/a.pods), 1) }

@@ -1,0 +1,174 @@
+package learn
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const (
+	// Slots are spare when idle for holdStarts pod starts. A removed pod first finishes its jobs. With
+	// one slot that is no waste, which shortens the hold. With many most idle meanwhile, which lengthens it.
+	holdStarts, holdJobs = 1.2, 0.3
+	// Until a pod has been full, it is taken to have this much more room, so that the fleet shrinks until one is.
+	untriedRoom = 1.33
+	// trialJobs is for how many job times the pods run lightly.
+	trialJobs = 2.5
+)
+
+// Flow is what the wait rule knows of the messages and the pods.
+type Flow struct {
+	// Clock is the time on the FIFOs.
+	Clock float64
+	// Poll is the time between readings, and Staleness for how long workers may have gone on since the last.
+	Poll, Staleness float64
+	// PodStart is how long a pod takes on a node that is there.
+	PodStart float64
+	Starts   *PodStarts
+
+	// Busy slots run a job. Spare ones have been idle for about Hold.
+	Busy, Spare, Hold float64
+	// Room is the jobs that a pod is trusted with, which is more than its slots while that is being tried.
+	Room float64
+	// FullPace is the jobs a second that a pod did when it was last full, or does now if that is fewer.
+	FullPace float64
+	// OnTrial means that the pods should run lightly, to show whether the messages that they hold run or wait.
+	OnTrial bool
+	// Stopped pods take no work.
+	Stopped float64
+	// Deepest is how many messages wait in the fullest pod.
+	Deepest float64
+	// Queues are the waiting messages, by target.
+	Queues []Queue
+
+	Arrivals   Arrivals
+	Patterns   []Pattern
+	Lateness   Lateness
+	Overflow   Overflow
+	Throughput ThroughputLimit
+}
+
+// flow is the memory behind a Flow.
+type flow struct {
+	clock     float64
+	worker    workerLearner
+	placement placement
+	// spare is the recent mean of the idle slots.
+	spare    float64
+	waiting  waiting
+	lateness lateness
+
+	starts     PodStarts
+	arrivals   arrivals
+	overflow   overflow
+	throughput throughput
+	dormant    bool
+	// light says when the pods next run lightly, and lightSince since when they do.
+	light      trial
+	lightSince time.Time
+}
+
+func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *step.Clock) *Flow {
+	f.clock += s.seconds
+	f.lateness.age(&s, f.clock)
+	f.starts.observe(&s, f.clock)
+	start, w := f.starts.seconds(p.Wait, f.clock), &f.worker.Worker
+	if perJob, contradicted := f.waiting.checkAge(p, &s, f.clock); contradicted {
+		f.worker.jobs, f.worker.bound = jobTime{}, jobBound{seconds: max(perJob, w.JobSeconds/w.Slots), proven: true}
+		f.arrivals.scale(0)
+	}
+	if f.clock < f.waiting.distrustUntil {
+		s.arrived, s.completed, s.counted = reading.Value[float64]{}, reading.Value[float64]{}, false
+	}
+	jobBefore, newlyParked := w.JobSeconds, t.parked > f.worker.parked
+	f.worker.observe(p, &s, t, told, &f.placement, start)
+
+	known := &Flow{
+		Clock: f.clock, Poll: s.poll, Staleness: min(s.sinceReading, 2*s.poll), PodStart: start, Starts: &f.starts,
+		Hold: hold(w, start+s.poll), Room: w.Slots, Stopped: t.stopped,
+		FullPace: min(cmp.Or(f.worker.fullPace, math.Inf(1)), w.Slots/w.JobSeconds),
+	}
+	if w.Timed && !w.Full && !w.Told.Slots && w.Prefetched() == 0 && w.Slots >= 2 && w.Slots < manyJobs/2 && t.silence < max(w.JobSeconds, s.settle()) {
+		known.Room *= untriedRoom
+	}
+	f.spare += (f.placement.idle - f.spare) * s.weight(known.Hold)
+	f.spare = max(f.spare-max(float64(s.last.Replicas-s.in.Replicas), 0)*w.Slots, 0)
+
+	arrived := s.arrived
+	if !arrived.IsKnown() && s.comparable {
+		// Arrivals are the backlog's growth plus the jobs that the busy slots must have done.
+		arrived = reading.Known(s.rise + s.completed.Or(f.placement.busy*s.seconds/w.JobSeconds))
+		if !s.counted && jobBefore > 0 {
+			f.arrivals.scale(jobBefore / w.JobSeconds) // What was measured is the load.
+		}
+	}
+	pressing := f.waiting.splitArrivals(p, &s, arrived)
+	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
+	if s.in.Ready.IsKnown() {
+		f.placement.observe(p, &s, t, w, known, arrived.Or(0))
+		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, func(messages, waited, target float64) {
+			if !newlyParked {
+				f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
+			}
+		})
+	}
+	// The pods for a foreseen burst go as it ends, since the next is a period away.
+	if f.arrivals.servingBurst {
+		f.spare = f.placement.idle
+		f.arrivals.servingBurst = f.placement.idle == 0 || f.placement.idle >= w.Slots
+	}
+
+	known.Busy, known.Spare, known.Deepest = f.placement.busy, f.spare, f.placement.deepest
+	known.Queues = f.waiting.byTarget(p, known.Arrivals.Fast)
+	known.Overflow = f.overflow.observe(&s, w.JobSeconds)
+	f.lateness.minutes[0].add(tally{late: known.Overflow.Lost}, 1) // They left the queue as if they had started.
+	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
+	known.OnTrial = f.runLightly(p, &s, known, clock)
+	known.Throughput = f.throughput.observe(&s, w, clock)
+	return known
+}
+
+// runLightly is true for a few jobs' time, at growing intervals, while a wait that the pods may hide could make messages late.
+func (f *flow) runLightly(p *spec.Policy, s *span, known *Flow, clock *step.Clock) bool {
+	w := &f.worker
+	matters := w.HiddenSeconds() > p.Wait.Seconds()/2 || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
+	// There must be an earlier stretch to compare with.
+	due := matters && w.Timed && w.Full && s.counted && f.worker.fit.stretches > 0 && (!f.lightSince.IsZero() || f.light.open(clock))
+	clock.Track(&f.lightSince, due)
+	if clock.Elapsed(f.lightSince, step.Duration(known.PodStart+trialJobs*w.JobSeconds)) {
+		f.light.upheld(clock)
+		f.light.dueAt = f.light.dueAt.Add(step.Duration(trialJobs * w.JobSeconds))
+		f.lightSince = time.Time{}
+	}
+	return !f.lightSince.IsZero()
+}
+
+// hold is how long slots must be idle to count as spare.
+func hold(w *Worker, podStart float64) float64 {
+	seconds := max(holdStarts*podStart/(1+holdJobs*w.JobSeconds/max(podStart, 1)), 3)
+	if w.Full {
+		seconds += holdJobs * w.JobSeconds * math.Log(w.Slots)
+	}
+	return seconds
+}
+
+// waitSeconds is the longest wait so far: as the broker tells it, or else by the FIFOs.
+func (f *Flow) waitSeconds(p *spec.Policy, in *observe.Observation) reading.Value[float64] {
+	if len(f.Queues) == 1 && f.Queues[0].Name == "" && (f.Queues[0].Waiting.Empty() || in.OldestAgeSeconds.IsKnown()) {
+		return in.OldestAgeSeconds
+	}
+	return reading.Known(f.OldestWait(p))
+}
+
+// OldestWait is the longest wait by the FIFOs. A queue's counts by its part of its own target.
+func (f *Flow) OldestWait(p *spec.Policy) (seconds float64) {
+	for _, q := range f.Queues {
+		seconds = max(seconds, q.Waiting.LongestWait(f.Clock)*p.Wait.Seconds()/q.Target.Seconds())
+	}
+	return seconds
+}

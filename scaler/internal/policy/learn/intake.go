@@ -1,0 +1,165 @@
+package learn
+
+import "math"
+
+const (
+	// lineTolerance is the factor within which two measures of a pod's intake agree.
+	lineTolerance = 1.5
+	// patience is how many seconds a count must stand before it is taken for more than chance.
+	patience = 30.0
+	// Messages stand still once none has completed for patience and this many job times.
+	stillJobs = 10.0
+	// handBackSeconds is how long a removed pod's messages may take to reach another.
+	handBackSeconds = 45.0
+)
+
+// intake learns how many messages a pod takes. Beside a backlog every pod takes all that it can, so
+//
+//	in flight = holds × pods + parked
+//
+// What a rise in pods adds is holds. More than that line explains is parked, and less is pods without work.
+type intake struct {
+	// holds is zero until a message has been in flight. Until a pod has been full it is only the most seen.
+	holds float64
+	// proven means that two numbers of pods have agreed on it.
+	full, proven bool
+	// usual is holds as of the last completion, and silence the seconds since with work in flight.
+	// pause is the silence before that completion.
+	usual, silence, pause float64
+
+	// parked messages are in flight but no work: tasks for later, and delayed retries.
+	// For returning seconds some may be ready, on their way from a removed pod.
+	parked, returning float64
+	// excess is the least beyond the line over the last excessFor seconds.
+	excess, excessFor float64
+	floor             floor
+	// unfed pods have no work beside a backlog, and stopped ones are known to take none.
+	unfed, stopped float64
+	// kept is those of the stopped pods that a scale-down may have passed over.
+	kept float64
+	// draining is the jobs that removed pods are likely to run still, and lingering the most that they can.
+	draining, lingering float64
+
+	// seenPods is the pods that the readings reflect by now, and backlogFor how long messages have been ready.
+	seenPods, backlogFor float64
+	// latest is the newest point on the line, and base the last one before pods were added.
+	latest, base point
+}
+
+// point is the messages in flight on so many full pods.
+type point struct {
+	pods, inFlight float64
+	// wobble is by how much they vary, as they do with workers that fetch in batches.
+	wobble float64
+	// complete means that no pod was starting, which might consume before it is ready.
+	// fits means that it agrees with what a pod holds.
+	complete, fits bool
+}
+
+func (t *intake) observe(s *span, w *Worker) {
+	if s.redeployed {
+		t.full, t.proven, t.stopped = false, false, 0
+	}
+	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
+	t.backlogFor += s.seconds
+	t.unfed = 0
+	_, waiting := t.work(inFlight(s.last), ready(s.last))
+	switch last := s.last; {
+	case !last.Whole() || !last.InFlight.IsKnown() || waiting == 0 || pods(last) == 0 || last.ConsumerPaused:
+		t.backlogFor = 0
+	case inFlight(last) >= float64(last.MaxInFlight.Or(math.MaxInt64)):
+	case t.backlogFor >= s.settle() && math.Abs(t.seenPods-pods(last)) <= pods(last)/10:
+		t.fitLine(s)
+	}
+	t.followPods(s, w)
+	if s.in.Whole() && s.in.InFlight.IsKnown() {
+		t.findParked(s, w)
+		t.raiseHolds(s)
+	}
+}
+
+// fitLine takes in a span in which every pod was full.
+func (t *intake) fitLine(s *span) {
+	n, held := pods(s.last), inFlight(s.last)
+	at := &t.latest
+	if at.pods != n {
+		*at = point{pods: n, inFlight: held}
+	}
+	at.wobble += (math.Abs(held-at.inFlight) - at.wobble) * s.weight(patience)
+	at.inFlight += (held - at.inFlight) * s.weight(s.settle()/2)
+	at.complete = s.last.ReadyPods() == s.last.Replicas
+
+	t.parked = max(min(t.parked, held-n), 0)
+	ratio, added := (at.inFlight-t.parked)/n, n-t.base.pods
+	slope := (at.inFlight - t.base.inFlight) / added
+	switch at.fits = false; {
+	case held == 0:
+	case t.base.pods == 0 || added <= 0:
+		at.fits = !t.full || ratio > t.holds/lineTolerance
+	case added < 2*(at.wobble+t.base.wobble):
+	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
+		at.fits, t.proven = true, true
+	case slope >= 0.5 && t.base.complete && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
+		t.parked = math.Round(max(at.inFlight-slope*n, 0))
+		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
+		at.fits, t.proven = true, true
+	}
+	if at.fits {
+		t.holds, t.full, t.stopped = max(min(max(t.holds, math.Floor(ratio-t.lingering/n+0.1)), ratio), 1), true, 0
+	}
+	if t.base.pods == 0 || added <= 0 {
+		t.base = *at
+	}
+	beyond := held - max(t.holds, 1)*(n-t.stopped)
+	t.parked = min(t.parked, math.Round(max(beyond, 0)))
+	t.lingering = min(t.lingering, max(beyond-t.parked, 0))
+	t.unfed = max(t.parked-beyond, 0) / max(t.holds, 1)
+}
+
+func (t *intake) followPods(s *span, w *Worker) {
+	before, after := pods(s.last), pods(s.in)
+	t.returning -= s.seconds
+	t.draining *= 1 - s.weight(w.JobSeconds+s.settle())
+	switch {
+	case after < before:
+		// Removed pods finish the jobs that they run, and hand back the rest.
+		removed := before - after
+		t.draining += min(max(inFlight(s.last)-t.parked-t.draining, 0)/before, max(t.holds-w.Prefetched(), 0)) * removed
+		t.lingering += t.holds * removed
+		t.returning, t.base = handBackSeconds, point{}
+		t.stopped = max(min(t.stopped, after-1), 0)
+		t.kept = t.stopped
+	case after > before && t.latest.pods == before && t.latest.fits:
+		t.base = t.latest
+	case t.backlogFor == 0:
+		// Parked messages come and go, so only points of one backlog are compared.
+		t.base, t.latest = point{}, point{}
+	}
+	t.lingering = min(t.lingering, inFlight(s.in))
+	t.draining = min(t.draining, t.lingering)
+}
+
+// raiseHolds believes at once that a pod takes more, so that its running jobs never pass for waiting ones.
+func (t *intake) raiseHolds(s *span) {
+	n, work := max(pods(s.in), t.seenPods), inFlight(s.in)-t.parked-t.draining
+	if t.full {
+		work = inFlight(s.in) - t.parked - t.lingering
+	}
+	t.stopped = max(min(t.stopped, math.Round(n-work/max(t.holds, 1))), 0)
+	t.kept = min(t.kept, t.stopped)
+	if each := math.Ceil(work/n - 0.1); pods(s.in) > 0 && each > t.holds && !t.proven {
+		t.holds, t.full = each, false
+	}
+	if told := perPod(s.in, s.in.Prefetch); told > 0 && t.holds == told {
+		t.full = true
+	}
+}
+
+// work is the messages in flight and the ready ones, without those that are parked.
+func (t *intake) work(held, waiting float64) (inFlight, ready float64) {
+	parked := min(t.parked, held)
+	if t.returning > 0 {
+		waiting -= min(t.parked-parked, waiting)
+	}
+	return held - parked, waiting
+}

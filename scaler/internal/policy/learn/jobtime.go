@@ -1,0 +1,153 @@
+package learn
+
+import "math"
+
+const (
+	// The settled mean remembers this many jobs, and no less than a minute and two job times.
+	// It is long enough to be calm, and the recent one short enough to show a shift.
+	settledJobs, recentJobs = 300.0, 20.0
+	// A shift by this factor and this many standard deviations is no accident.
+	shiftFactor, shiftDeviations = 1.5, 3.0
+	// lateRatesLag is about how many seconds old approximate rates are.
+	lateRatesLag = 240.0
+)
+
+const (
+	// halfJob is what a job counts for as it starts, and again as it ends. That keeps a growing fleet from looking slow.
+	halfJob = 0.5
+	// These keep the arithmetic finite.
+	shortestJob, longestJob = 1e-4, 365 * 24 * 3600
+)
+
+// work is some slot-seconds and the jobs that they did. By Little's law their ratio is the mean job time.
+type work struct{ seconds, jobs float64 }
+
+func (w *work) add(more work, fade float64) {
+	keep := math.Exp(-fade)
+	w.seconds, w.jobs = w.seconds*keep+more.seconds, w.jobs*keep+more.jobs
+}
+
+func (w work) perJob() float64 {
+	return min(max(w.seconds/max(w.jobs, halfJob), shortestJob), longestJob)
+}
+
+// sure is perJob if the jobs were few by chance.
+func (w work) sure() float64 { return work{w.seconds, w.jobs - math.Sqrt(w.jobs)}.perJob() }
+
+// jobTime measures the mean job time from counted completions.
+type jobTime struct {
+	measured bool
+	// settled is the estimate. recent replaces it when the two clearly disagree.
+	settled, recent work
+	// recentDone is the completions among the recent jobs.
+	recentDone float64
+	// pending is work whose completions no reading has shown yet, over pendingFor seconds.
+	pending    work
+	pendingFor float64
+}
+
+// restoredJobTime starts from a mean that fresh jobs soon outweigh.
+func restoredJobTime(seconds float64) jobTime {
+	return jobTime{settled: work{seconds: recentJobs * seconds, jobs: recentJobs}, measured: true}
+}
+
+// count takes in a span in which so many slots were busy, and so many more jobs began than ended.
+func (t *jobTime) count(s *span, busy, begun float64, backlog bool) {
+	jobs := s.completed.Or(0)
+	// Jobs that outlast the others by far may be poison. Their time counts only if they end, and shows no shift.
+	if t.measured && t.pendingFor > max(patience, stillJobs*t.settled.perJob()) && (jobs > 0 || backlog) {
+		if jobs > 0 && s.rise+float64(s.in.AcknowledgedJobs()-s.last.AcknowledgedJobs()) < 0 {
+			t.settled.seconds += t.pending.seconds
+		}
+		t.pending.seconds, t.pendingFor = 0, 0
+	}
+	t.pending.add(work{seconds: busy * s.seconds, jobs: jobs + begun*halfJob}, 0)
+	if busy > 0 {
+		t.pendingFor += s.seconds
+	}
+	if jobs == 0 && (t.pendingFor <= 2*s.poll || t.measured && !backlog) {
+		return
+	}
+
+	// The memories count jobs that were done or due.
+	if t.measured {
+		jobs = max(jobs, t.pending.seconds/t.settled.perJob())
+	}
+	mean := t.settled.perJob()
+	t.settled.add(t.pending, min(jobs/settledJobs, t.pendingFor/(60+10*s.poll+2*mean)))
+	fade := min(jobs/recentJobs, t.pendingFor/(2+s.settle()+mean/3))
+	t.recent.add(t.pending, fade)
+	t.recentDone = t.recentDone*math.Exp(-fade) + s.completed.Or(0)
+	t.settled.jobs = max(t.settled.jobs, 0)
+	t.measured = t.measured || s.completed.Or(0) > 0
+	t.pending, t.pendingFor = work{}, 0
+
+	// A shift must show whether or not the jobs under way count. As work runs out
+	// the long jobs are left, so only a backlog shows that jobs have become longer.
+	due := t.recent.seconds / t.settled.perJob()
+	seen := min(max(due, min(t.recent.jobs, t.recentDone)), max(t.recent.jobs, t.recentDone))
+	if most := max(seen, due); (backlog || seen > due) && most > shiftFactor*min(seen, due) && math.Abs(seen-due) > shiftDeviations*math.Sqrt(most) {
+		t.settled = work{seconds: t.recent.seconds, jobs: max(seen, halfJob)}
+	}
+}
+
+// countLate takes in a completion rate that is minutes old. Busy time is delayed by about as much,
+// and a long memory evens out the rest.
+func (t *jobTime) countLate(s *span, busy float64) {
+	t.pending.seconds += busy * s.seconds
+	perMinute, known := s.last.CompletionsPerMinute.Get()
+	if !known {
+		t.pending.seconds *= 1 - s.weight(4*lateRatesLag)
+		return
+	}
+	done := work{seconds: t.pending.seconds * s.weight(lateRatesLag), jobs: perMinute / 60 * s.seconds}
+	t.pending.seconds -= done.seconds
+	t.pendingFor += s.seconds
+	t.settled.add(done, min(3*done.jobs/settledJobs, s.seconds/(2.5*lateRatesLag)))
+	t.measured = t.measured || t.pendingFor >= lateRatesLag && t.settled.jobs >= fewestEvents && t.settled.seconds > 0
+}
+
+// scale follows a change in how many slots a busy pod is taken to have.
+func (t *jobTime) scale(factor float64) {
+	t.settled.seconds *= factor
+	t.recent.seconds *= factor
+	t.pending.seconds *= factor
+}
+
+// jobBound is the pod time that a job takes, for a broker that counts no completions. Each fall of the backlog proves
+// that at least so many jobs were done, so it errs long: too short a guess would make messages late.
+type jobBound struct {
+	seconds float64
+	proven  bool
+	// pool is the busy time and the latest falls. run is those since the falls last were too few for a shorter bound.
+	pool, run work
+	// fall is the last span's, which is counted with the next, and pods how many there were.
+	fall, pods float64
+}
+
+// observe takes in a span's work. While a backlog lasts the bound doubles every so many seconds,
+// up to what the falls allow, so that a backlog that lasts adds pods until it does not.
+func (b *jobBound) observe(s *span, busyPods float64, backlog bool, doubling float64) {
+	done := work{seconds: busyPods * s.seconds, jobs: b.fall}
+	b.pool.add(done, 0)
+	b.run.add(done, 0)
+	b.fall = max(-s.rise, 0)
+	if s.readPods > b.pods && !s.in.InFlight.IsKnown() {
+		// New pods take their first messages at once, which proves nothing.
+		b.fall = min(b.fall, b.pods*s.gap/b.seconds)
+	}
+	b.pods = s.readPods
+	if sure := b.pool.sure(); backlog && b.seconds < sure {
+		b.seconds = min(b.seconds*math.Exp2(min(s.seconds/doubling, 1)), sure)
+	}
+	if b.pool.jobs >= stretchJobs {
+		b.proven, b.pool = true, work{}
+	}
+	switch {
+	case b.run.jobs >= stretchJobs && b.run.sure() < b.seconds:
+		// One proof can only halve it, since that may have been a purge.
+		b.seconds, b.run = max(b.run.sure(), b.seconds/2), work{}
+	case b.run.seconds > b.seconds*b.run.jobs && s.sinceReading == 0 && b.run.seconds > 0 && b.fall == 0:
+		b.run = work{}
+	}
+}

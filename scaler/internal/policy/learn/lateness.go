@@ -1,0 +1,110 @@
+package learn
+
+import (
+	"math"
+
+	"github.com/weirscale/weir/shared/reading"
+)
+
+const (
+	// Caution rises from 0 to 1 between these shares of late messages, over lateMemory seconds.
+	calmLateShare, cautiousLateShare, lateMemory = 0.01, 0.05, 10800.0
+	// jobSpread is the job times' standard deviation over their mean, where a few are long.
+	jobSpread = 1.1
+)
+
+const (
+	// fewMessages are too few to take a share of.
+	fewMessages = 40
+	// recentMinutes is how far back a finding looks.
+	recentMinutes = 6
+)
+
+// Lateness is how well the target has been kept.
+type Lateness struct {
+	// Recent is the share of the last minutes' messages that were late, and AtWorst the share that may have been.
+	Recent, AtWorst float64
+	// Avoidable is the share over hours, without those that met a limit or came before their forecast.
+	Avoidable reading.Value[float64]
+	// Caution runs from 0 to 1 as that share nears what the target allows.
+	Caution float64
+}
+
+// tally counts started messages, the late ones among them, and those that may have been late unseen.
+type tally struct{ started, late, atWorst float64 }
+
+func (t *tally) add(more tally, keep float64) {
+	*t = tally{t.started*keep + more.started, t.late*keep + more.late, t.atWorst*keep + more.atWorst}
+}
+
+func (t tally) share(part float64) reading.Value[float64] {
+	if t.started < fewMessages {
+		return reading.Value[float64]{}
+	}
+	return reading.Known(part / t.started)
+}
+
+type lateness struct {
+	overall, avoidable tally
+	// minutes are the latest, newest first.
+	minutes [recentMinutes]tally
+	minute  float64
+	caution float64
+	// excused means that the messages that wait now have met a limit.
+	excused bool
+}
+
+func (l *lateness) age(s *span, clock float64) {
+	if s.seconds == 0 && clock > 0 {
+		return
+	}
+	l.overall.add(tally{}, 1-s.weight(lateMemory))
+	l.avoidable.add(tally{}, 1-s.weight(lateMemory))
+	shiftMinutes(l.minutes[:], &l.minute, clock)
+	share := l.avoidable.late / (l.avoidable.started + fewMessages)
+	l.caution = min(max((share-calmLateShare)/(cautiousLateShare-calmLateShare), 0), 1)
+}
+
+// shiftMinutes moves values that are kept by the minute, newest first, on to clock.
+func shiftMinutes[T any](values []T, minute *float64, clock float64) {
+	now := math.Floor(clock / 60)
+	passed := int(min(now-*minute, float64(len(values))))
+	copy(values[passed:], values)
+	clear(values[:passed])
+	*minute = now
+}
+
+// Spread is by how many seconds the wait behind so many messages in one pod varies.
+func (w *Worker) Spread(ahead float64) float64 {
+	return jobSpread * math.Sqrt(ahead) * w.JobSeconds / w.Slots
+}
+
+// count takes in messages that have started after about so long, with so many others waiting in a pod.
+func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deepest float64) {
+	// A wait is known only to within a reading and a pod's luck, so one near the target is partly late.
+	blur, luck := min(max(poll, 1), target/4), 2*w.Spread(deepest)
+	late := func(waited float64) float64 {
+		return messages * min(max((waited-target+blur+luck)/(blur+2*luck), 0), 1)
+	}
+	started := tally{started: messages, late: late(waited), atWorst: late(waited + deepest*w.JobSeconds/w.Slots + max(1.5*w.HiddenSeconds(), w.Allowance(target)))}
+	l.minutes[0].add(started, 1)
+	l.overall.add(started, 1)
+	if !l.excused {
+		l.avoidable.add(started, 1)
+	}
+}
+
+func (l *lateness) report() Lateness {
+	// The newest minute is not whole, so the worse of two windows counts.
+	var sum tally
+	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.late), Caution: l.caution}
+	for i, minute := range l.minutes {
+		sum.add(minute, 1)
+		if i >= recentMinutes-2 {
+			// A few may be late by chance.
+			known.Recent = max(known.Recent, sum.late/max(sum.started, 2*fewMessages))
+			known.AtWorst = max(known.AtWorst, max(sum.atWorst, sum.late)/max(sum.started, 2*fewMessages))
+		}
+	}
+	return known
+}

@@ -1,0 +1,95 @@
+package learn
+
+import (
+	"math"
+
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+	"github.com/weirscale/weir/shared/reading"
+)
+
+// span is the time from one observation to the next, through which last held.
+//
+// The worker is learned from last's backlog, never from in's. A backlog then cannot change
+// the yardstick that measures it, so more backlog never means fewer replicas.
+type span struct {
+	last, in *observe.Observation
+	seconds  float64
+	// arrived and completed are the counters' growth, and rise the backlog's.
+	arrived, completed reading.Value[float64]
+	rise               float64
+	// counted means that the broker counts completions.
+	counted bool
+	// comparable means that both were read, and from the same queues.
+	comparable bool
+	// redeployed means that the pods' template has changed.
+	redeployed bool
+	// poll is the time between readings, sinceReading that since the last new one,
+	// and gap that between it and the one before.
+	poll, sinceReading, gap float64
+	// readPods is how many were ready at that reading.
+	readPods float64
+}
+
+func newSpan(last, in *observe.Observation, seconds float64) span {
+	s := span{last: last, in: in, seconds: seconds, counted: in.Completed.IsKnown()}
+	s.arrived = s.growth(last.Arrived, in.Arrived)
+	s.completed = s.growth(last.Completed, in.Completed)
+	s.redeployed = in.TemplateAgeSeconds.Or(math.Inf(1)) < last.TemplateAgeSeconds.Or(0)
+	s.comparable = last.Ready.IsKnown() && in.Ready.IsKnown() && last.Partial == in.Partial
+	switch {
+	case !s.comparable:
+	case last.InFlight.IsKnown() == in.InFlight.IsKnown():
+		s.rise = float64(in.Backlog() - last.Backlog())
+	default:
+		s.rise = float64(in.Ready.Or(0) - last.Ready.Or(0))
+	}
+	return s
+}
+
+// growth is how far a counter rose. It is unknown across a reset, a gap, or a change in which queues are summed.
+func (s *span) growth(before, after reading.Value[int64]) reading.Value[float64] {
+	from, knownBefore := before.Get()
+	to, knownAfter := after.Get()
+	if !knownBefore || !knownAfter || to < from || s.last.Epoch != s.in.Epoch || s.last.Partial != s.in.Partial {
+		return reading.Value[float64]{}
+	}
+	return reading.Known(float64(to - from))
+}
+
+// settle is how long a change of pods takes to show in the readings.
+func (s *span) settle() float64 { return 2*s.poll + 1 }
+
+// weight is what the span counts for in a mean that remembers so many seconds.
+func (s *span) weight(memory float64) float64 { return -math.Expm1(-s.seconds / memory) }
+
+func moved(before, after reading.Value[int64]) bool {
+	return before.IsKnown() && after.IsKnown() && before != after
+}
+
+func pods(in *observe.Observation) float64     { return float64(in.ReadyPods()) }
+func ready(in *observe.Observation) float64    { return float64(in.Ready.Or(0)) }
+func inFlight(in *observe.Observation) float64 { return float64(in.InFlight.Or(0)) }
+
+// polls measures the time between readings, from when they change.
+type polls struct {
+	seconds, count float64
+	// gap led up to the last new reading, in which so many messages moved.
+	sinceReading, gap, activity, pods float64
+}
+
+func (p *polls) observe(s *span) {
+	activity := s.arrived.Or(0) + s.completed.Or(0) + math.Abs(s.rise)
+	// A long gap with little in it is a quiet queue, not a slow poll.
+	if telling := p.activity >= 4 && p.gap <= 1.5*slowestPoll.Seconds() || p.activity > 0 && p.gap < p.seconds; telling && s.seconds > 0 {
+		p.count = min(p.count+1, 6)
+		p.seconds += (min(p.gap, 3*p.seconds+2, slowestPoll.Seconds()) - p.seconds) / (p.count + 1)
+	}
+	if s.seconds > 0 {
+		p.activity = activity
+	}
+	p.sinceReading += s.seconds
+	if activity > 0 {
+		p.gap, p.sinceReading, p.pods = p.sinceReading, 0, pods(s.in)
+	}
+	s.poll, s.sinceReading, s.gap, s.readPods = p.seconds, p.sinceReading, p.gap, p.pods
+}

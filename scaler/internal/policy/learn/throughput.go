@@ -1,0 +1,77 @@
+package learn
+
+import (
+	"math"
+
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+)
+
+const (
+	// sampleJobs is enough jobs to show a gain of leastGain.
+	sampleJobs, leastGain = 100.0, 0.1
+	// Growth by suspectGrowth with no gain sets a limit of limitRoom times the pods that were enough.
+	suspectGrowth, limitRoom = 1.5, 1.6
+)
+
+// ThroughputLimit is a cap on a fleet that gets no more done with more pods. The zero value is no cap.
+type ThroughputLimit struct {
+	Replicas int32
+	// Pods were enough for PerSecond.
+	Pods, PerSecond float64
+}
+
+// sample is what some pods got through beside a backlog.
+type sample struct{ seconds, podSeconds, jobs float64 }
+
+func (s sample) pods() float64      { return s.podSeconds / s.seconds }
+func (s sample) perSecond() float64 { return s.jobs / s.seconds }
+
+// throughput notices when more pods stop raising it. Slower jobs look the same at first,
+// so the limit goes when throughput moves either way, and is doubled for a trial now and then.
+type throughput struct {
+	// base is the fewest pods that gave the present throughput.
+	open, base sample
+	// falling means that the last growth lowered throughput.
+	limited, falling bool
+	trial            trial
+}
+
+func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLimit {
+	if ready(s.last) == 0 {
+		*t = throughput{}
+	} else if jobs, counted := s.completed.Get(); counted && pods(s.last) > 0 {
+		t.open = sample{t.open.seconds + s.seconds, t.open.podSeconds + pods(s.last)*s.seconds, t.open.jobs + jobs}
+		if jobs > 0 && t.open.jobs >= sampleJobs && t.open.seconds >= max(w.JobSeconds*max(w.Holds/w.Slots, 1), 2*s.settle()) {
+			t.compare(t.open, clock)
+			t.open = sample{}
+		}
+	}
+	if !t.limited {
+		return ThroughputLimit{}
+	}
+	limit := limitRoom*t.base.pods() + 1
+	if t.trial.open(clock) {
+		limit *= 2
+	}
+	return ThroughputLimit{Replicas: step.RoundUp(limit), Pods: t.base.pods(), PerSecond: t.base.perSecond()}
+}
+
+func (t *throughput) compare(now sample, clock *step.Clock) {
+	if t.base.jobs == 0 {
+		t.base = now
+		return
+	}
+	gain, growth := now.perSecond()/t.base.perSecond()-1, now.pods()/t.base.pods()
+	moved := math.Abs(gain) > leastGain+math.Sqrt(1/now.jobs+1/t.base.jobs)
+	switch {
+	case growth >= suspectGrowth && (!moved || gain < 0 && t.falling):
+		t.limited = true
+		if growth >= 1.5*limitRoom && t.trial.open(clock) {
+			t.trial.upheld(clock)
+		}
+	case moved:
+		*t = throughput{base: now, falling: gain < 0 && growth >= suspectGrowth}
+	case growth < 1 && !t.limited:
+		t.base = now
+	}
+}

@@ -1,0 +1,165 @@
+package learn
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
+)
+
+const (
+	// leastPrefetch is the most that a pod that prefetches runs of what it holds. Less prefetch cannot be told from none.
+	leastPrefetch = 0.67
+	// A prefetch of hugePrefetch times the slots leaves the pods uneven, which makes as many times too many slots look right.
+	hugePrefetch = 7.0
+	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
+	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
+	boundGuess, provenDoubling = 0.05, 8.0
+)
+
+// workerLearner keeps a Worker up to date. Each of its estimators measures one thing, from the readings alone.
+type workerLearner struct {
+	Worker
+	fit   slotFit
+	acks  firstAcks
+	beats heartbeats
+	jobs  jobTime
+	bound jobBound
+	// parked is the count that the rest was learned with.
+	parked float64
+	// fullPace is the jobs a second that a pod did when it was last full.
+	fullPace float64
+}
+
+// observe takes in a span, in which the messages were placed as in place.
+func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker, place *placement, podStart float64) {
+	was, slots := l.Worker, max(l.Slots, 1)
+	held, _ := t.work(inFlight(s.last), 0)
+	// Until now those messages passed for work.
+	unparked := t.parked > l.parked+held/4
+	switch {
+	case s.redeployed:
+		// The range opens again, and the verdict stands until the new pods refute it.
+		l.fit, l.acks, l.beats = slotFit{fewer: l.fit.fewer}, firstAcks{}, heartbeats{}
+		was.LongestJobSeconds = 0
+	case unparked:
+		l.fit, l.jobs.pending = slotFit{}, work{}
+		if t.silence < patience && !t.proven {
+			l.jobs = jobTime{}
+		}
+	case t.holds > 0:
+		l.fit.observe(s, load{held, pods(s.last) - t.stopped}, t.draining, slots)
+	case s.completed.Or(0) > 0 && t.backlogFor > s.settle():
+		l.fit = restoredFit(0, 0) // Jobs are done beside a backlog, and none is ever in flight.
+	}
+	l.beats.observe(s, t, held)
+	l.acks.observe(s)
+	w := l.describe(s, told, t)
+
+	// If a pod has fewer or more slots than thought, the job time follows, so that its throughput stays as measured.
+	busy, begun := place.busy, place.begun
+	if counted := s.last.Running.IsKnown() || w.Prefetched()+was.Prefetched() == 0 && !unparked; w.Slots != slots && !counted {
+		factor := w.Slots / slots
+		l.jobs.scale(factor)
+		place.busy *= factor // Otherwise the change would pass for jobs that began or ended.
+		busy, begun = place.busy, 0
+		if seconds := l.fit.jobSeconds(w.Slots); seconds < was.JobSeconds*max(factor, 1) && w.Acks != AcksEarly && ready(s.last) == 0 {
+			l.jobs = restoredJobTime(min(seconds, w.Slots/l.fit.bestPace))
+		}
+	}
+	if w.Acks == AcksEarly {
+		begun = -begun // A completion is the start of a job, not its end.
+	}
+	if busy == 0 && ready(s.last) > 0 && s.completed.Or(0) > 0 {
+		l.jobs.pending.seconds += pods(s.last) * w.Slots * min(s.gap, s.settle()) // Those jobs were never seen to run.
+	}
+	l.count(p, s, busy, begun, podStart)
+	l.timeJobs(&w, s.counted)
+	w.LongestJobSeconds = max(was.LongestJobSeconds, s.in.LongestJobSeconds.Or(0))
+	if s.completed.Or(0) > 0 && w.Timed {
+		w.LongestJobSeconds = max(w.LongestJobSeconds, t.pause) // Some job ran throughout.
+	}
+	if place.crowded || l.fullPace == 0 {
+		l.fullPace = w.Slots / w.JobSeconds
+	}
+	l.fullPace += (w.Slots/w.JobSeconds - l.fullPace) * s.weight(peakMemory)
+	l.Worker, l.parked = w, t.parked
+}
+
+// describe returns the worker but for its times. What was told stands unless the readings rule it out.
+func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
+	w, holds := told, max(t.holds, 1)
+	w.Holds, w.Full = t.holds, t.full
+	w.Told.Holds = t.holds > 0 && t.holds == perPod(s.in, s.in.Prefetch)
+	if slots := perPod(s.in, s.in.Concurrency); slots > 0 {
+		w.Slots, w.Told.Slots = slots, true
+	}
+	lateAcks := l.fit.fewest() >= 1
+	atOnce := l.acks.early(lateAcks, l.Acks == AcksEarly)
+	switch {
+	case l.beats.slots > 0:
+		if t.full || !w.Told.Slots || l.beats.slots > w.Slots {
+			w.Slots = l.beats.slots
+		}
+		w.Acks, w.Told.Slots, w.Told.Acks = cmp.Or(w.Acks, l.beats.acks()), true, true
+	case w.Acks == AcksEarly, atOnce, l.fit.most() < 1:
+		// Only what a pod gets through can be seen for sure, and mostly that matters.
+		w.Acks = AcksEarly
+		if !w.Told.Slots && atOnce {
+			w.Slots = l.acks.slots()
+		} else if !w.Told.Slots && l.Acks == AcksEarly {
+			w.Slots = l.Slots
+		}
+	case w.Told.Slots && (w.Slots <= holds || !t.full) && l.fit.allows(w.Slots, holds):
+	case l.fit.most() <= holds/hugePrefetch && holds > manyJobs:
+		w.Slots, w.Told.Slots = math.Ceil(l.fit.most()/(hugePrefetch+1)), false
+	case l.fit.most() <= leastPrefetch*holds:
+		w.Slots, w.Told.Slots = l.fit.most(), false
+	default:
+		w.Slots, w.Told.Slots = holds, false
+	}
+	w.FewestSlots = w.Slots
+	// A range that has closed opens again only when its value no longer fits.
+	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.fits() && !s.redeployed
+	if fewest := max(l.fit.fewest(), 1); !w.Told.Slots && w.Acks != AcksEarly && !closed && fewest <= leastPrefetch*w.Slots {
+		w.FewestSlots = fewest
+	}
+	if w.Acks == AcksUnknown && (lateAcks || closed && w.Slots > 1) {
+		w.Acks = AcksLate
+	}
+	return w
+}
+
+// count takes in the span's work.
+func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart float64) {
+	backlog := ready(s.last) > 0 && pods(s.last) > 0
+	if l.bound.seconds == 0 {
+		l.bound.seconds = max(boundGuess*min(p.Wait.Seconds(), 600), shortestJob)
+	}
+	switch {
+	case !s.comparable:
+	case !s.counted:
+		doubling := podStart + s.settle()
+		if l.bound.proven {
+			doubling = provenDoubling * (doubling + p.Wait.Seconds())
+		}
+		l.bound.observe(s, min(pods(s.last), busy), backlog, doubling)
+		l.jobs.countLate(s, busy)
+	case s.completed.IsKnown() && busy+pods(s.last)+pods(s.in) > 0:
+		// Otherwise the counters were reset, or somebody else did those jobs.
+		l.jobs.count(s, busy, begun, backlog)
+	}
+}
+
+// timeJobs sets the job time: as measured, else as told, else a bound.
+func (l *workerLearner) timeJobs(w *Worker, counted bool) {
+	switch {
+	case l.jobs.measured:
+		w.JobSeconds, w.Timed, w.Told.JobSeconds = l.jobs.settled.perJob(), true, false
+	case counted:
+		// The first jobs take at least as long as they have run. Whole doublings make a few steps up, not one a second.
+		w.JobSeconds = max(w.JobSeconds, math.Exp2(math.Floor(math.Log2(l.jobs.settled.perJob()))))
+	case !w.Timed:
+		w.JobSeconds = l.bound.seconds * w.Slots
+	}
+}

@@ -1,0 +1,69 @@
+package observe
+
+import "github.com/weirscale/weir/shared/reading"
+
+// QueueCounts is one queue's part of an observation.
+type QueueCounts struct {
+	Name             string                 `json:"name"`
+	Ready            int64                  `json:"ready"`
+	InFlight         int64                  `json:"inFlight,omitempty"`
+	Arrived          reading.Value[int64]   `json:"arrived,omitzero"`
+	OldestAgeSeconds reading.Value[float64] `json:"oldestAgeSeconds,omitzero"`
+	Limits
+}
+
+// Limits are those that a broker tells. They are of one queue, and make no sum.
+type Limits struct {
+	// MaxInFlight is the most messages that it hands out at once.
+	MaxInFlight reading.Value[int64] `json:"maxInFlight,omitzero"`
+	// MaxConsumers is how many pods it can feed at once.
+	MaxConsumers reading.Value[int64] `json:"maxConsumers,omitzero"`
+	// MaxReady is the length past which it drops or refuses messages.
+	MaxReady reading.Value[int64] `json:"maxReady,omitzero"`
+}
+
+// EachQueue returns the queues apart. Where none is listed, the sums are the only one.
+func (o *Observation) EachQueue() []QueueCounts {
+	if len(o.Queues) > 0 {
+		return o.Queues
+	}
+	return []QueueCounts{o.Sum()}
+}
+
+// Sum returns all the queues as one.
+func (o *Observation) Sum() QueueCounts {
+	return QueueCounts{Ready: o.Ready.Or(0), InFlight: o.InFlight.Or(0), Arrived: o.Arrived, OldestAgeSeconds: o.OldestAgeSeconds, Limits: o.Limits}
+}
+
+// JobCounts is what is known of a CronJob's Jobs. Replicas are the unfinished
+// ones, and ready replicas those whose pod runs.
+type JobCounts struct {
+	// Booting Jobs have run so briefly that they may not have asked for a message yet.
+	Booting int32 `json:"booting,omitempty"`
+	// These are counters. A Job is sound once it has succeeded, or has got past booting.
+	Finished int64 `json:"finished,omitempty"`
+	Failed   int64 `json:"failed,omitempty"`
+	Sound    int64 `json:"sound,omitempty"`
+}
+
+// Allowance is what a ReplicaBudget leaves to one autoscaler.
+type Allowance struct {
+	// Share is the size to go to. Room is the largest size that fits now, since
+	// others may still have to give up theirs.
+	Share int32 `json:"share"`
+	Room  int32 `json:"room"`
+	// Trouble is why the budget cannot be divided, if it cannot. The size then only falls with demand.
+	Trouble Finding `json:"trouble,omitzero"`
+}
+
+// Finding is something that has been noticed about the workload.
+type Finding struct {
+	// Condition is one of the API's condition types.
+	Condition string `json:"condition"`
+	OK        bool   `json:"ok"`
+	// Unknown means that Weir cannot see whether it holds. OK is then false.
+	Unknown bool   `json:"unknown,omitempty"`
+	Reason  string `json:"reason"`
+	// Message says why, and what would help.
+	Message string `json:"message"`
+}

@@ -1,0 +1,32 @@
+package size
+
+import (
+	"fmt"
+
+	"github.com/weirscale/weir/scaler/internal/policy/learn"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+)
+
+// jobsRule asks for a Job for each message that no Job has been started for.
+func jobsRule(d *Demand, p *spec.Policy, in *observe.Observation, jobs *learn.Jobs) {
+	ready := in.Ready.Or(0)
+	needed, working := float64(ready)/float64(p.PerWorker), fmt.Sprintf("%d ready / %d a Job", ready, p.PerWorker)
+	if workers, arithmetic, driver := workersByQueue(p, in, false); workers > 0 {
+		needed, working, d.Queue = workers, arithmetic, driver
+	}
+	switch {
+	case ready > 0:
+		d.Set(step.Size(int64(in.Replicas)+int64(step.RoundUp(needed-jobs.Unfed-1e-6))), step.Backlog,
+			"%s unfinished + ceil(%s - %s that have yet to take a message)", step.Count(in.Replicas, "Job"), working, step.Number(jobs.Unfed))
+	case in.Replicas > 0:
+		d.Set(in.Replicas, step.RunningJobs, "no message waits for a Job")
+	default:
+		d.Set(0, step.Idle, "no message waits for a Job")
+	}
+	keepToLimits(d, in, step.Size)
+	if in.ConsumerPaused {
+		d.Cap(in.Replicas, step.ConsumerPaused, "the consumer is paused")
+	}
+}

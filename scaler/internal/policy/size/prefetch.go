@@ -1,0 +1,47 @@
+package size
+
+import (
+	"github.com/weirscale/weir/scaler/internal/policy/learn"
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+)
+
+const (
+	// Where the wait in a full pod passes nearlyLate of targetWait, the fleet has lightLoad times the pods that the load needs.
+	nearlyLate, lightLoad = 0.78, 1.35
+	// rushMargin is how many times the largest recent rush the pods with a large prefetch are kept for.
+	rushMargin = 1.7
+)
+
+// largePrefetch reports whether a pod takes more messages than it can start in time.
+// One that has taken many and has never been full may take any number.
+func largePrefetch(p *spec.Policy, w *learn.Worker, f *learn.Flow) bool {
+	return w.Timed && (w.Prefetched() > StartsInTime(p, w, f) || !w.Full && w.Prefetched() >= 4*w.Slots)
+}
+
+// StartsInTime is how many messages can wait in one pod and still be on time.
+func StartsInTime(p *spec.Policy, w *learn.Worker, f *learn.Flow) float64 {
+	return f.FullPace * max(aimShare*p.Wait.Seconds()-f.Poll, 0)
+}
+
+// keepForLargePrefetch keeps the queues in the pods short. New pods get nothing of
+// what the others hold, so only those that are there before a rush can share it.
+func (s sizing) keepForLargePrefetch(d *Demand) {
+	w, f := s.worker, s.flow
+	if full := w.Prefetched() * w.JobSeconds / w.Slots; w.Timed && full > nearlyLate*s.p.Wait.Seconds() {
+		// It grows in steps, since the job time may be wrong.
+		busy := min(f.Arrivals.Lasting*w.JobSeconds/w.Slots, float64(s.in.ReadyPods()))
+		d.Raise(step.RoundUp(lightLoad*busy-spareRounding), step.Reserve, "a full pod would be late, so the pods are kept from filling")
+	}
+	if !largePrefetch(s.p, w, f) {
+		return
+	}
+	perSecond, start, inTime := f.FullPace, f.PodStart+f.Poll, StartsInTime(s.p, w, f)
+	rate := f.Arrivals.Sudden
+	deepest := f.Deepest + max(rate/float64(max(s.in.ReadyPods(), 1))-perSecond, 0)*start
+	d.Raise(step.RoundUp(rate/(perSecond+max(inTime-deepest, 0)/start)-0.5), step.Reserve,
+		"pods prefetch more than they can start in time, so %s messages a second are spread over enough of them", step.Number(rate))
+	rush := rushMargin * f.Arrivals.Rush
+	d.Raise(step.RoundUp(rush/(w.FewestSlots+inTime+perSecond*start)), step.Reserve,
+		"pods prefetch more than they can start in time, so enough are kept to share a rush of %s messages", step.Number(rush))
+}

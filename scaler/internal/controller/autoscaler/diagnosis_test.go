@@ -49,5 +49,7 @@ func TestStalledWorkDoesNotRunToTheMaximum(t *testing.T) {
 	}
 	stalled(5000)
 	awaitReason(r, "orders", step.Stalled)
-	r.KeepsReplicas("orders", 4)
+	// One fresh pod tests whether the old ones are at fault.
+	r.AwaitReplicas("orders", 5)
+	r.KeepsReplicas("orders", 5)
 }

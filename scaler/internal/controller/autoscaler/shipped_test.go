@@ -94,7 +94,7 @@ func TestAGaugeTellsBusyFromIdle(t *testing.T) {
 
 func TestJobsThatOutlastTheGracePeriodAreWarnedOf(t *testing.T) {
 	r, _ := orders(t, 1, func(s *spec) { s.SecondsToProcessOneJob = new(150.0) })
-	r.AwaitCondition("orders", v1alpha1.ConditionGracePeriodSufficient, diagnose.JobsOutlastGrace, "2m30s", "is 30")
+	r.AwaitCondition("orders", v1alpha1.ConditionGracePeriodSufficient, diagnose.JobsOutlastGrace, "is 30", "Set it to 480 or more")
 	r.AwaitEvent("orders", diagnose.JobsOutlastGrace)
 	r.AwaitStatus("orders", "the row", func(s status) bool { return s.Trouble == diagnose.JobsOutlastGrace && s.Pods == "0/1" })
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "orders"}}

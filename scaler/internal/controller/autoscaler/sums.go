@@ -91,7 +91,9 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 
 func countsOf(queue string, m reading.Measures, now time.Time) observe.QueueCounts {
 	counts := observe.QueueCounts{Name: queue, Ready: m.Ready.Or(0), InFlight: m.InFlight.Or(0), OldestAgeSeconds: oldestAge(m, now), Limits: limitsOf(m)}
-	if !m.Approximate {
+	if m.Approximate {
+		counts.ArrivalsPerMinute = m.ArrivalsPerMinute
+	} else {
 		counts.Arrived = m.Arrivals
 	}
 	return counts

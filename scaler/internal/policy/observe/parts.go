@@ -4,13 +4,17 @@ import "github.com/weirscale/weir/shared/reading"
 
 // QueueCounts is one queue's part of an observation.
 type QueueCounts struct {
-	Name             string                 `json:"name"`
-	Ready            int64                  `json:"ready"`
-	InFlight         int64                  `json:"inFlight,omitempty"`
-	Arrived          reading.Value[int64]   `json:"arrived,omitzero"`
-	OldestAgeSeconds reading.Value[float64] `json:"oldestAgeSeconds,omitzero"`
+	Name              string                 `json:"name"`
+	Ready             int64                  `json:"ready"`
+	InFlight          int64                  `json:"inFlight,omitempty"`
+	Arrived           reading.Value[int64]   `json:"arrived,omitzero"`
+	ArrivalsPerMinute reading.Value[float64] `json:"arrivalsPerMinute,omitzero"`
+	OldestAgeSeconds  reading.Value[float64] `json:"oldestAgeSeconds,omitzero"`
 	Limits
 }
+
+// HasWork reports whether the queue holds messages, or passes them on between its readings.
+func (q *QueueCounts) HasWork() bool { return q.Ready+q.InFlight > 0 || q.ArrivalsPerMinute.Or(0) > 0 }
 
 // Limits are those that a broker tells. They are of one queue, and make no sum.
 type Limits struct {

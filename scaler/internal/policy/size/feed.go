@@ -37,7 +37,7 @@ func keepToLimits(d *Demand, in *observe.Observation, podsFor func(jobs int64) i
 	first := true
 	for _, q := range in.EachQueue() {
 		switch {
-		case q.Ready+q.InFlight == 0 && in.Backlog() > 0:
+		case !q.HasWork() && in.Backlog() > 0:
 		case first:
 			all, first = q.Limits, false
 		default:

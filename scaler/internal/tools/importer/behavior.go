@@ -91,10 +91,9 @@ func (c *conversion) stabilization(text string) {
 	}
 }
 
-// policies fits the policies of both directions into Weir's one window.
+// policies gives each direction its limit and its window.
 func (c *conversion) policies(upRules, downRules hpaRules) {
 	spec := &c.result.Spec
-	var window int32
 	if down, found := c.pickPolicy("scaleDown", downRules); downRules.SelectPolicy == "Disabled" {
 		if spec.MinReplicas > 0 {
 			spec.MaxScaleDown = new(intstr.FromInt32(0))
@@ -104,7 +103,9 @@ func (c *conversion) policies(upRules, downRules hpaRules) {
 			c.note("%sscaleDown.selectPolicy: became maxDisruption: 0, which lets workers go only once all are idle and the queues are empty", behaviorPath)
 		}
 	} else if found && (!down.percent || down.amount < 100) {
-		if spec.MaxScaleDown, window = down.limit(), down.period; spec.MinReplicas == 0 {
+		spec.MaxScaleDown = down.limit()
+		spec.DisruptionWindow = seconds(down.period)
+		if spec.MinReplicas == 0 {
 			c.note("%sscaleDown.policies: became maxScaleDown, which holds all the way to zero; KEDA went there in one step", behaviorPath)
 		}
 	}
@@ -112,14 +113,8 @@ func (c *conversion) policies(upRules, downRules hpaRules) {
 	if up, found := c.pickPolicy("scaleUp", upRules); upRules.SelectPolicy == "Disabled" {
 		c.note("%sscaleUp.selectPolicy: Disabled has no equivalent; Weir will scale up", behaviorPath)
 	} else if found {
-		if window = cmp.Or(window, up.period); window != up.period {
-			up.amount = int32(min(math.Ceil(float64(up.amount)*float64(window)/float64(up.period)), 99999))
-			c.note("%sscaleUp.policies: restated as %s in %d s, since Weir has one window for both directions", behaviorPath, up.limit(), window)
-		}
 		spec.MaxScaleUp = up.limit()
-	}
-	if window > 0 {
-		spec.DisruptionWindow = seconds(window)
+		spec.ScaleUpWindow = seconds(up.period)
 	}
 }
 

@@ -116,7 +116,10 @@ func TestSpecs(t *testing.T) {
 		"stabilization": {onSQS(behavior("scaleDown: {stabilizationWindowSeconds: 600}")),
 			"maxReplicas: 100, idleAfter: 5m, scaleDownDelay: 15s, stabilizationWindow: 10m, targetMessagesPerWorker: 5", "longer than cooldownPeriod"},
 		"two periods": {onSQS(behavior("scaleDown: {policies: [{type: Percent, value: 10, periodSeconds: 60}]}, scaleUp: {policies: [{type: Pods, value: 4, periodSeconds: 15}]}")),
-			kedaSQS + "maxScaleDown: 10%, maxScaleUp: 16, disruptionWindow: 1m", "restated as 16 in 60 s"},
+			kedaSQS + "maxScaleDown: 10%, maxScaleUp: 4, disruptionWindow: 1m, scaleUpWindow: 15s", "became maxScaleDown"},
+		"a limit on growth alone": {onSQS(behavior("scaleUp: {policies: [{type: Percent, value: 50, periodSeconds: 120}]}")), kedaSQS + "maxScaleUp: 50%, scaleUpWindow: 2m", ""},
+		"cron alone": {scaledObject("worker", "", "{type: cron, metadata: {timezone: UTC, start: 0 9 * * *, end: 0 18 * * *, desiredReplicas: '3'}}"),
+			keda + "schedules: [{start: 0 9 * * *, end: 0 18 * * *, timeZone: UTC, minReplicas: 3}]", ""},
 		"the slower policy": {onSQS(behavior("scaleDown: {selectPolicy: Min, policies: [{type: Percent, value: 10, periodSeconds: 60}, {type: Pods, value: 5, periodSeconds: 60}]}")),
 			kedaSQS + "maxScaleDown: 5%, disruptionWindow: 1m", "Weir takes one"},
 		"scale-down disabled": {onSQS(behavior("scaleDown: {selectPolicy: Disabled}")), kedaSQS + "maxDisruption: 0", "selectPolicy"},
@@ -234,7 +237,7 @@ func TestAnObjectFailsAlone(t *testing.T) {
 	}
 }
 
-func TestAnImportScalesDownNoFasterThanItsSource(t *testing.T) {
+func TestAnImportScalesNoFasterThanItsSource(t *testing.T) {
 	t.Parallel()
 	type reading struct{ second, ready, want int64 }
 	for name, test := range map[string]struct {
@@ -243,6 +246,10 @@ func TestAnImportScalesDownNoFasterThanItsSource(t *testing.T) {
 		readings []reading
 	}{
 		"one low reading": {"", 20, []reading{{0, 100, 20}, {400, 100, 20}, {415, 20, 20}, {430, 100, 20}, {445, 20, 20}, {744, 20, 20}, {746, 20, 4}}},
+		"two pods in 15 s, beside one in 600 s": {
+			behavior("scaleUp: {policies: [{type: Pods, value: 2, periodSeconds: 15}]}, scaleDown: {policies: [{type: Pods, value: 1, periodSeconds: 600}]}"), 1,
+			[]reading{{0, 500, 3}, {1, 500, 3}, {14, 500, 3}, {17, 500, 5}, {18, 500, 5}, {34, 500, 7}},
+		},
 		"a pod a minute": {
 			"cooldownPeriod: 0, " + behavior("scaleDown: {stabilizationWindowSeconds: 0, policies: [{type: Pods, value: 1, periodSeconds: 60}]}"), 5,
 			[]reading{{0, 0, 4}, {1, 0, 4}, {59, 0, 4}, {62, 0, 3}, {63, 0, 3}, {124, 0, 2}, {125, 0, 2}, {186, 0, 1}, {187, 0, 1}, {248, 0, 0}},

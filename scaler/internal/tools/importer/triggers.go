@@ -91,8 +91,6 @@ func (c *conversion) triggers(specs []triggerSpec, env environment) {
 	case len(unknown) > 0:
 		// What is left would size the workload without a look at its work.
 		c.fail("spec.triggers: found %s, which Weir does not read; if Prometheus has the backlog, write it as a queue's queries (docs/prometheus.md)", strings.Join(unknown, ", "))
-	case len(c.result.Spec.Signals) == 0:
-		c.fail("spec.triggers: found only cron, and an autoscaler needs a queue or a signal")
 	}
 }
 

@@ -65,7 +65,7 @@ func Compare(s Scenario, o Options) (Comparison, error) {
 			return Comparison{}, err
 		}
 		entry := &c.Entries[i]
-		entry.Result = Run(s, Weir(p, o.Start, entry.noteTroubles))
+		entry.Result = Run(s.UnderWeir(), Weir(p, o.Start, entry.noteTroubles))
 	}
 	stock := Run(s, StockKEDA(o.Spec.MinReplicas, o.Spec.MaxReplicas).Scaler())
 	c.Entries = append(c.Entries, Entry{Scaler: "keda-stock", Label: "KEDA model, stock", Result: stock})

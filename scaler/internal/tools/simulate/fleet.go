@@ -43,6 +43,8 @@ type fleet struct {
 	// arrivals and jobs are each message's time of arrival and drawn job time.
 	arrivals, jobs []float64
 	target, now    float64
+	// replacementSeconds are paid for each pod that is removed while any job runs.
+	replacementSeconds float64
 
 	// Messages from head up to arrived are ready, behind those that were returned.
 	head, arrived int
@@ -236,6 +238,9 @@ func (f *fleet) scale(replicas int) {
 		p.removed = true
 		if p.running > 0 {
 			f.draining++
+		}
+		if len(f.running) > 0 && p.readyAt <= f.now {
+			f.podSeconds += f.replacementSeconds
 		}
 		f.returned = append(f.returned, p.held...)
 		f.held -= len(p.held)

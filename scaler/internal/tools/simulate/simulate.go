@@ -30,6 +30,16 @@ type Scenario struct {
 	// Target is the longest wait that is on time.
 	Target time.Duration
 	Seed   uint64
+
+	// replacementSeconds is what removing a pod that may be busy costs the scaler.
+	replacementSeconds float64
+}
+
+// UnderWeir adds the cost of giving pods time to finish. Weir deletes those that may be busy, and
+// on a real node the replacement that the ReplicaSet made for each held a slot for 2.5 s.
+func (s Scenario) UnderWeir() Scenario {
+	s.replacementSeconds = 2.5
+	return s
 }
 
 // Scaler is asked once a second, in order, for the number of replicas.
@@ -91,7 +101,7 @@ func (s Scenario) start(jobs []float64) *run {
 	s.Workload.Concurrency = max(s.Workload.Concurrency, 1)
 	end := int(s.Arrivals[len(s.Arrivals)-1]) + tailSeconds
 	return &run{
-		fleet:  &fleet{workload: s.Workload, arrivals: s.Arrivals, jobs: jobs, target: s.Target.Seconds(), waits: make([]float32, 0, len(s.Arrivals))},
+		fleet:  &fleet{workload: s.Workload, arrivals: s.Arrivals, jobs: jobs, target: s.Target.Seconds(), replacementSeconds: s.replacementSeconds, waits: make([]float32, 0, len(s.Arrivals))},
 		sensor: sensor{Readings: s.Readings, random: rand.New(rand.NewPCG(s.Seed, 3)), past: make([]snapshot, 0, end+1)},
 		end:    end,
 	}

@@ -23,6 +23,15 @@ func TestARunThatCanBeWorkedOutOnPaper(t *testing.T) {
 	}
 }
 
+func TestWeirPaysForTheReplacementOfAPodThatMayBeBusy(t *testing.T) {
+	// As above: the first pod is removed in mid-job, the second when nothing runs.
+	s := Scenario{Arrivals: []float64{0, 1, 2, 6}, Workload: Workload{Job: 4 * time.Second, PodStart: 10 * time.Second}}
+	got := Run(s.UnderWeir(), func(second int, _ policy.Observation) int32 { return int32(min(max(4-second/5, 0), 2)) })
+	if got.Cost != 40.5/16 {
+		t.Errorf("paid for %v s", got.Cost*16)
+	}
+}
+
 func TestOneWorkerAgreesWithQueueingTheory(t *testing.T) {
 	// At half load, half of all random arrivals find the worker busy.
 	arrivals, err := trace.Trace{{Length: 80_000, Messages: 40_000}}.Arrivals(1, 1)

@@ -35,7 +35,7 @@ func Play(w World) (Outcome, error) {
 		j.decision, history = policy.Decide(p, history, in, now)
 		return j.decision.Replicas
 	}
-	result := simulate.Watch(w.Scenario, scaler, j.check)
+	result := simulate.Watch(w.UnderWeir(), scaler, j.check)
 	return Outcome{Result: result, Broken: j.broken}, nil
 }
 

@@ -71,7 +71,7 @@ func TestPodsThatARateLimiterLeavesIdleAreNotStalled(t *testing.T) {
 func TestWorkersThatFinishNothingAreNotHealthy(t *testing.T) {
 	for _, tl := range []*timeline{play(t, waitSpec), knowing(t, waitSpec, 2, 5), play(t, tenEach)} {
 		tl.slowPods = true
-		for second := 0; second <= 1200; second++ {
+		for second := range 1201 {
 			pods := min(int(tl.in.Replicas), second)
 			tl.see(float64(second), "readyReplicas: %d, inFlight: %[1]d, ready: %d, arrived: %d, completed: 0", pods, 2*second+1-pods, 2*second+1)
 			if second > 300 {
@@ -86,6 +86,20 @@ func TestWorkersThatFinishNothingAreNotHealthy(t *testing.T) {
 	tl := play(t, waitSpec).see(0, "replicas: 2, ready: 0, inFlight: 2").until(300).finds(workers, diagnose.NothingFinishes)
 	if !tl.finding(workers).Unknown {
 		t.Errorf("got %+v", tl.finding(workers))
+	}
+}
+
+func TestParkedMessagesAreFoundWhilePodsKeepStarting(t *testing.T) {
+	// Each pod takes 4 beside the 180 that are parked, and one more pod is always on its way.
+	tl := play(t, waitSpec)
+	tl.slowPods = true
+	for second := range 300 {
+		pods := 13 + second/30
+		tl.see(float64(second), "replicas: %d, readyReplicas: %d, ready: 100, inFlight: %d, arrived: %d, completed: %d",
+			pods+1, pods, 180+4*pods, 280+4*pods+second, second)
+	}
+	if tl.last.Parked != 180 {
+		t.Errorf("%d are parked: %s", tl.last.Parked, tl.last.Message)
 	}
 }
 

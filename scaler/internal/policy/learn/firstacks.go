@@ -44,7 +44,8 @@ func (a *firstAcks) observe(s *span) {
 	usual := a.next.jobs * ratio * (1 + max(s.poll-1, 0)/window)
 	a.pods = a.pods*keep + a.added
 	a.excess = a.excess*keep + a.first.jobs - usual
-	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + math.Pow(modelError*usual, 2)
+	doubt := modelError * usual
+	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + doubt*doubt
 	a.first, a.next, a.added = work{}, work{}, 0
 }
 

@@ -51,9 +51,10 @@ type point struct {
 	pods, inFlight float64
 	// wobble is by how much they vary, as they do with workers that fetch in batches.
 	wobble float64
-	// complete means that no pod was starting, which might consume before it is ready.
+	// starting pods might consume before they are ready, and so make a later slope too low.
+	starting float64
 	// fits means that it agrees with what a pod holds.
-	complete, fits bool
+	fits bool
 }
 
 func (t *intake) observe(s *span, w *Worker) {
@@ -87,7 +88,7 @@ func (t *intake) fitLine(s *span) {
 	}
 	at.wobble += (math.Abs(held-at.inFlight) - at.wobble) * s.weight(patience)
 	at.inFlight += (held - at.inFlight) * s.weight(s.settle()/2)
-	at.complete = s.last.ReadyPods() == s.last.Replicas
+	at.starting = float64(s.last.Replicas - s.last.ReadyPods())
 
 	t.parked = max(min(t.parked, held-n), 0)
 	ratio, added := (at.inFlight-t.parked)/n, n-t.base.pods
@@ -99,7 +100,7 @@ func (t *intake) fitLine(s *span) {
 	case added < 2*(at.wobble+t.base.wobble):
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
 		at.fits, t.proven = true, true
-	case slope >= 0.5 && t.base.complete && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
+	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
 		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
 		at.fits, t.proven = true, true

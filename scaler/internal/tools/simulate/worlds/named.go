@@ -12,7 +12,7 @@ import (
 type named struct {
 	name        string
 	source      source
-	from, hours time.Duration
+	from, hours int
 	factor      float64
 	// shape replaces the source's own stand-in, and shapeFactor goes with either.
 	shape       string
@@ -57,7 +57,7 @@ func Named(traces Traces) ([]World, error) {
 	const seed = 1
 	var worlds []World
 	for _, n := range allNamed {
-		intervals, factor := traces[n.source.file].Window(n.from*time.Hour, (n.from+n.hours)*time.Hour), n.factor
+		intervals, factor := traces[n.source.file].Window(time.Duration(n.from)*time.Hour, time.Duration(n.from+n.hours)*time.Hour), n.factor
 		if traces == nil {
 			intervals, _ = trace.Shape(cmp.Or(n.shape, n.source.shape), seed)
 			factor = n.shapeFactor

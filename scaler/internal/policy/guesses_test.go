@@ -103,6 +103,23 @@ func TestParkedMessagesAreFoundWhilePodsKeepStarting(t *testing.T) {
 	}
 }
 
+func TestTheJobsOfPodsThatAreNotReadyAreNotThoseOfTheOthers(t *testing.T) {
+	for _, pods := range []string{"replicas: 1, readyReplicas: 0, running: 1", "replicas: 5, readyReplicas: 1, running: 20"} {
+		tl := play(t, waitSpec)
+		tl.slowPods = true
+		for second := range 90 {
+			state := "replicas: 1, readyReplicas: 1, running: 4"
+			if second >= 30 {
+				state = pods
+			}
+			tl.see(float64(second), "ready: 0, inFlight: 0, arrived: %d, completed: %[1]d, %s", second, state)
+		}
+		if tl.last.Concurrency != 4 {
+			t.Errorf("with %s, a pod runs %d jobs", pods, tl.last.Concurrency)
+		}
+	}
+}
+
 func TestFirstJobsThatAreLongAreNotParked(t *testing.T) {
 	for _, counters := range []string{"", ", arrived: 20, completed: 0"} {
 		tl := play(t, waitSpec).see(0, "replicas: 2, ready: 0, inFlight: 20%s", counters)

@@ -94,11 +94,15 @@ type heartbeats struct {
 
 func (h *heartbeats) observe(s *span, t *intake, held float64) {
 	running, n := float64(s.last.Running.Or(0)), max(pods(s.last), t.seenPods)
-	if running == 0 || n == 0 {
+	if running == 0 || n < 1 {
 		return
 	}
+	// A pod that is not ready may run jobs too.
+	if least := math.Ceil(running / max(n, float64(s.last.Replicas))); least > h.slots && t.draining < 1 || h.slots == 0 {
+		h.slots = least
+	}
 	// Beside a backlog the pods run all that they can.
-	if each := math.Ceil(running / n); each > h.slots && t.draining < 1 || h.slots == 0 || t.backlogFor > s.settle() && each*n == running {
+	if each := math.Ceil(running / n); t.backlogFor > s.settle() && each*n == running {
 		h.slots = each
 	}
 	// Beside full slots, messages in flight could be waiting, and say nothing.

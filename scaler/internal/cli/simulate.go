@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/tools/importer"
 	"github.com/weirscale/weir/scaler/internal/tools/simulate"
 	"github.com/weirscale/weir/scaler/internal/tools/simulate/trace"
 )
@@ -25,7 +26,7 @@ type simulateFlags struct {
 	from, to time.Duration
 	factor   float64
 
-	specFile                 string
+	specFile, kedaFile       string
 	minReplicas, maxReplicas int32
 	concurrency              int32
 	slots                    int
@@ -99,6 +100,7 @@ and counts, the JSON of a Prometheus range query, the output of explain
 	flags.StringVar((*string)(&readings.Throughput), "throughput", string(simulate.Counters), "what the broker tells: counters, late-rates (SQS) or none")
 
 	flags.Uint64Var(&f.scenario.Seed, "seed", 1, "the seed of arrival times, job times and shapes")
+	flags.StringVar(&f.kedaFile, "keda", "", "also model the ScaledObject in this file")
 	flags.BoolVar(&f.options.TuneKEDA, "tune-keda", false, "also search for KEDA's best settings, with hindsight")
 	f.output = addOutputFlag(cmd)
 	flags.StringVar(&f.plot, "plot", "", "write an SVG plot to this file")
@@ -106,7 +108,7 @@ and counts, the JSON of a Prometheus range query, the output of explain
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(f.check(args), f.loadSpec(cmd)); err != nil {
+	if err := errors.Join(f.check(args), f.loadSpec(cmd), f.loadKEDA(cmd)); err != nil {
 		return err
 	}
 	arrivals, err := f.loadTrace(cmd, args)
@@ -144,7 +146,7 @@ func (f *simulateFlags) check(args []string) error {
 	w, r := f.scenario.Workload, f.scenario.Readings
 	require((f.shape == "") != (len(args) == 0), "give either a trace file or --shape ("+strings.Join(trace.Shapes(), ", ")+")")
 	if plot, err := os.Stat(f.plot); err == nil {
-		for _, name := range append([]string{f.specFile}, args...) {
+		for _, name := range append([]string{f.specFile, f.kedaFile}, args...) {
 			input, err := os.Stat(name)
 			require(err != nil || !os.SameFile(plot, input), "--plot: would overwrite "+name)
 		}
@@ -202,6 +204,24 @@ func (f *simulateFlags) loadSpec(cmd *cobra.Command) error {
 	p, err := policy.New(*spec)
 	f.scenario.Target = cmp.Or(p.TargetWait(), f.scenario.Target)
 	f.scenario.Workload.Concurrency = cmp.Or(f.slots, int(p.Concurrency()))
+	return err
+}
+
+func (f *simulateFlags) loadKEDA(cmd *cobra.Command) (err error) {
+	if f.kedaFile == "" {
+		return nil
+	}
+	f.options.OwnKEDA, err = readInput(cmd, f.kedaFile, func(r io.Reader) (*simulate.KEDA, error) {
+		objects, err := importer.Read(r)
+		if err != nil {
+			return nil, err
+		}
+		model, leftOut, err := importer.Model(objects)
+		if len(leftOut) > 0 {
+			cmd.PrintErrf("The model of your ScaledObject leaves out %s.\n", strings.Join(leftOut, ", "))
+		}
+		return &model, err
+	})
 	return err
 }
 

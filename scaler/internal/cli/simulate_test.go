@@ -77,3 +77,16 @@ func TestSimulateRefusesBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestSimulateModelsTheUsersOwnScaledObject(t *testing.T) {
+	const object = `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: a}, spec: {scaleTargetRef: {name: a}, maxReplicaCount: 7,
+triggers: [{type: redis, metadata: {address: "redis:6379", listName: a, listLength: "2"}}]}}`
+	out, err := simulateWith(t, object, "--shape", "burst", "--keda", "-", "-o", "json")
+	var got simulate.Comparison
+	if err != nil || json.Unmarshal([]byte(out), &got) != nil || len(got.Entries) != 4 {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if own := got.Entries[3]; own.Scaler != "keda-own" || own.PeakReplicas != 7 || !strings.Contains(own.Label, "2 a worker, 300 s window, ready only") {
+		t.Errorf("got %+v", own)
+	}
+}

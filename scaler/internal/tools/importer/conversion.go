@@ -35,6 +35,8 @@ type conversion struct {
 	cronJob *batchv1.CronJob
 	// queues get their names only when all of the input is converted.
 	queues []queue
+	// backlogs are the triggers that size by a queue.
+	backlogs []backlogTrigger
 	// awsKeys and prometheusServer are what this autoscaler needs of settings that the whole release shares.
 	awsKeys          map[string]setting
 	prometheusServer prometheusServer

@@ -70,6 +70,7 @@ func (c *conversion) triggers(specs []triggerSpec, env environment) {
 		convert(t)
 		if t.perWorker > 0 {
 			thresholds = append(thresholds, t.perWorker)
+			c.backlogs = append(c.backlogs, backlogTrigger{t.perWorker, t.readyOnly || spec.countsOnlyReady()})
 		}
 		for i := first; i < len(c.queues); i++ {
 			c.queues[i].perWorker = int32(max(math.Floor(t.perWorker), 0))

@@ -22,7 +22,7 @@ type Comparison struct {
 
 // Entry is one scaler's run.
 type Entry struct {
-	// Scaler is wait-rule, backlog-rule, keda-stock or keda-tuned.
+	// Scaler is wait-rule, backlog-rule, keda-stock, keda-own or keda-tuned.
 	Scaler string `json:"scaler"`
 	// Label names the scaler and its settings for people.
 	Label string `json:"label"`
@@ -40,6 +40,8 @@ type Options struct {
 	// Start is the date of second 0, for schedules.
 	Start    time.Time
 	TuneKEDA bool
+	// OwnKEDA, if set, is the user's own settings.
+	OwnKEDA *KEDA
 }
 
 // Compare plays the scenario under both of Weir's rules and the model of KEDA.
@@ -47,6 +49,9 @@ func Compare(s Scenario, o Options) (Comparison, error) {
 	largest := max(o.Spec.MaxReplicas, *cmp.Or(o.Spec.PausedReplicas, new(int32)))
 	for _, schedule := range o.Spec.Schedules {
 		largest = max(largest, *cmp.Or(schedule.MaxReplicas, new(int32)))
+	}
+	if o.OwnKEDA != nil {
+		largest = max(largest, o.OwnKEDA.MaxReplicas)
 	}
 	if largest > MaxReplicas {
 		return Comparison{}, fmt.Errorf("the spec allows %d replicas, and a run models at most %d", largest, MaxReplicas)
@@ -69,6 +74,9 @@ func Compare(s Scenario, o Options) (Comparison, error) {
 	}
 	stock := Run(s, StockKEDA(o.Spec.MinReplicas, o.Spec.MaxReplicas).Scaler())
 	c.Entries = append(c.Entries, Entry{Scaler: "keda-stock", Label: "KEDA model, stock", Result: stock})
+	if k := o.OwnKEDA; k != nil {
+		c.Entries = append(c.Entries, Entry{Scaler: "keda-own", Label: fmt.Sprintf("KEDA model, yours (%s)", k), Result: Run(s, k.Scaler())})
+	}
 	if o.TuneKEDA {
 		k, tuned := TuneKEDA(s, o.Spec.MinReplicas, o.Spec.MaxReplicas)
 		label := fmt.Sprintf("KEDA model, tuned (%s)", k)

@@ -15,15 +15,48 @@ type KEDA struct {
 	MinReplicas, MaxReplicas int32
 	// PerWorker is the target of ready and in-flight messages a replica.
 	PerWorker float64
-	// WindowSeconds is the HPA's scale-down window, and KEDA's cooldown to zero.
-	WindowSeconds int
+	// WindowSeconds is the HPA's scale-down window, and CooldownSeconds KEDA's wait before zero.
+	WindowSeconds, CooldownSeconds int
 	// PollSeconds is how often a workload at zero is looked at.
 	PollSeconds int
 	// LimitGrowth keeps one step to max(2 × replicas, 4).
 	LimitGrowth bool
+	Up, Down    Rate
 	// ReadyOnly leaves messages in flight out of the count.
 	ReadyOnly bool
 	Cron      Cron
+}
+
+// Rate is an HPA's policies for one direction. With none, it sets no limit.
+type Rate struct {
+	Policies []RatePolicy
+	// Slowest picks the policy that allows the least change, in place of the most.
+	Slowest, Disabled bool
+}
+
+// RatePolicy allows a change by so many pods, or percent of them, in a period.
+type RatePolicy struct {
+	Amount        float64
+	Percent       bool
+	PeriodSeconds int
+}
+
+// limit is the furthest size in a direction, 1 or -1, given the sizes before each of the HPA's decisions.
+func (r Rate) limit(sizes []float64, direction float64) float64 {
+	current, change := sizes[len(sizes)-1], math.Inf(1)
+	for i, p := range r.Policies {
+		from, amount := sizes[max(len(sizes)-max((p.PeriodSeconds+hpaPeriod-1)/hpaPeriod, 1), 0)], p.Amount
+		if p.Percent {
+			amount = math.Ceil(from * p.Amount / 100)
+		}
+		if left := max(amount-direction*(current-from), 0); i == 0 || r.Slowest == (left < change) {
+			change = left
+		}
+	}
+	if r.Disabled {
+		change = 0
+	}
+	return current + direction*change
 }
 
 // Cron is a trigger that asks for Replicas from Before each multiple of Every
@@ -60,12 +93,12 @@ func (k KEDA) String() string {
 
 // StockKEDA has KEDA's default settings.
 func StockKEDA(minReplicas, maxReplicas int32) KEDA {
-	return KEDA{MinReplicas: minReplicas, MaxReplicas: maxReplicas, PerWorker: 5, WindowSeconds: 300, PollSeconds: 30, LimitGrowth: true}
+	return KEDA{MinReplicas: minReplicas, MaxReplicas: maxReplicas, PerWorker: 5, WindowSeconds: 300, CooldownSeconds: 300, PollSeconds: 30, LimitGrowth: true}
 }
 
 // Scaler returns the model with an empty history.
 func (k KEDA) Scaler() Scaler {
-	var proposals []float64
+	var proposals, sizes []float64
 	lastActive := 0
 	return func(second int, in policy.Observation) int32 {
 		backlog, current := float64(in.Ready.Or(0)+in.InFlight.Or(0)), float64(in.Replicas)
@@ -82,6 +115,7 @@ func (k KEDA) Scaler() Scaler {
 				want = 1
 			}
 		case second%hpaPeriod == 0:
+			sizes = append(sizes, current)
 			proposal := math.Ceil(backlog / k.PerWorker)
 			if math.Abs(backlog/k.PerWorker/current-1) <= 0.1 {
 				proposal = current
@@ -95,8 +129,9 @@ func (k KEDA) Scaler() Scaler {
 			if k.LimitGrowth {
 				want = min(want, max(2*current, 4))
 			}
-			if backlog == 0 && second-lastActive >= k.WindowSeconds {
-				want, proposals = 0, nil
+			want = min(max(want, k.Down.limit(sizes, -1)), k.Up.limit(sizes, 1))
+			if backlog == 0 && second-lastActive >= k.CooldownSeconds {
+				want, proposals, sizes = 0, nil, nil
 			}
 		}
 		return int32(min(max(want, float64(k.MinReplicas), k.Cron.replicas(second)), float64(k.MaxReplicas)))

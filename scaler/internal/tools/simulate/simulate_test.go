@@ -79,3 +79,23 @@ func TestStockKEDAWakesOnItsPollDoublesAndWaitsOutItsWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestAnHPAsPoliciesLimitEachPeriod(t *testing.T) {
+	twoAMinute, half := RatePolicy{Amount: 2, PeriodSeconds: 60}, RatePolicy{Amount: 50, Percent: true, PeriodSeconds: 15}
+	for _, c := range []struct {
+		rate            Rate
+		sizes           []float64
+		direction, want float64
+	}{
+		{Rate{Policies: []RatePolicy{twoAMinute}}, []float64{10, 10, 11}, 1, 12},
+		{Rate{Policies: []RatePolicy{twoAMinute}}, []float64{10, 12, 12, 12, 12}, 1, 14},
+		{Rate{Policies: []RatePolicy{twoAMinute, half}}, []float64{10}, -1, 5},
+		{Rate{Policies: []RatePolicy{twoAMinute, half}, Slowest: true}, []float64{10}, -1, 8},
+		{Rate{Disabled: true}, []float64{10}, -1, 10},
+		{Rate{}, []float64{10}, 1, math.Inf(1)},
+	} {
+		if got := c.rate.limit(c.sizes, c.direction); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

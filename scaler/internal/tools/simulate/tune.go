@@ -88,7 +88,7 @@ func kedaFamilies(s Scenario, minReplicas, maxReplicas int32) [][]KEDA {
 					for _, perSlot := range perSlotChoices {
 						family = append(family, KEDA{
 							MinReplicas: least, MaxReplicas: maxReplicas, PerWorker: perSlot * slots,
-							WindowSeconds: window, PollSeconds: 1, ReadyOnly: readyOnly, Cron: cron,
+							WindowSeconds: window, CooldownSeconds: window, PollSeconds: 1, ReadyOnly: readyOnly, Cron: cron,
 						})
 					}
 					families = append(families, family)

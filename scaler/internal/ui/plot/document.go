@@ -18,7 +18,7 @@ const (
 )
 
 // Colours are from the Okabe-Ito palette, which colour-blind readers can tell apart.
-var Colours = []string{"#0072b2", "#009e73", "#d55e00", "#cc79a7"}
+var Colours = []string{"#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00"}
 
 // Write writes an SVG document: the names and colours of legend, and then the charts one below the other.
 func Write(w io.Writer, title string, legend []Line, charts ...Chart) error {

@@ -93,9 +93,15 @@ func TestAlertsFireWhenTheyShould(t *testing.T) {
 	}
 	text, err := os.ReadFile(cases)
 	lab.Require(t, err)
+	runbook, err := os.ReadFile(chartDir + "/../../docs/troubleshooting.md")
+	lab.Require(t, err)
 	for _, alert := range rule.Spec.Groups[0].Rules {
 		if !strings.Contains(string(text), "alertname: "+alert.Alert) {
 			t.Errorf("%s has no test", alert.Alert)
+		}
+		_, anchor, _ := strings.Cut(alert.Annotations["runbook_url"], "/docs/troubleshooting.md#")
+		if !strings.Contains(strings.ToLower(string(runbook)), "\n## "+strings.ReplaceAll(anchor, "-", " ")+"\n") {
+			t.Errorf("%s links to no section of the troubleshooting page", alert.Alert)
 		}
 	}
 }
@@ -104,8 +110,8 @@ func TestAlertsCanBeRoutedAndLeftOut(t *testing.T) {
 	t.Parallel()
 	rendered := render(t, "prometheusRule: {enabled: true, alertLabels: {team: queues}, disabled: [WeirStuckAtMaximum]}")
 	rules := only[operatorObject[ruleSpec]](t, rendered, "PrometheusRule").Spec.Groups[0].Rules
-	if len(rules) != 9 {
-		t.Errorf("got %d alerts, want 9", len(rules))
+	if len(rules) != 11 {
+		t.Errorf("got %d alerts, want 11", len(rules))
 	}
 	for _, rule := range rules {
 		if rule.Alert == "WeirStuckAtMaximum" || rule.Labels["team"] != "queues" || rule.Labels["severity"] == "" {

@@ -3,7 +3,9 @@ package promlab
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/weirscale/weir/internal/lab"
 )
@@ -43,6 +46,10 @@ scrape_configs:
 
 // Start starts Prometheus with the text of a prometheus.yml and more flags.
 func Start(config string, flags ...string) (*Server, error) {
+	return start(config, fstest.MapFS{}, flags)
+}
+
+func start(config string, data fs.FS, flags []string) (*Server, error) {
 	path, err := lab.FindTool("prometheus")
 	if err != nil {
 		return nil, err
@@ -57,7 +64,7 @@ func Start(config string, flags ...string) (*Server, error) {
 	}
 	s := &Server{Address: lab.Address(ports[0]), dir: dir}
 	file := filepath.Join(dir, "prometheus.yml")
-	if err = os.WriteFile(file, []byte(config), 0o600); err == nil {
+	if err = errors.Join(os.WriteFile(file, []byte(config), 0o600), os.CopyFS(filepath.Join(dir, "data"), data)); err == nil {
 		s.Process, err = lab.StartProcess(lab.Command{
 			Path: path,
 			Args: append([]string{
@@ -79,6 +86,17 @@ func Start(config string, flags ...string) (*Server, error) {
 func New(t testing.TB, config string, flags ...string) *Server {
 	t.Helper()
 	s, err := Start(config, flags...)
+	return lab.Own(t, s, err)
+}
+
+// WithHistory starts a Prometheus that scrapes nothing, and holds the samples of an OpenMetrics file.
+func WithHistory(t testing.TB, file string, flags ...string) *Server {
+	t.Helper()
+	blocks := t.TempDir()
+	if output, err := Promtool(t, "", "tsdb", "create-blocks-from", "openmetrics", file, blocks); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	s, err := start("", os.DirFS(blocks), flags)
 	return lab.Own(t, s, err)
 }
 

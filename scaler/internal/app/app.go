@@ -75,7 +75,7 @@ func Run(ctx context.Context, cfg config.Config) error {
 		Clock: cfg.Clock, Events: runtime.NewRecorder(ctx, cluster), Log: log,
 	}
 
-	autoscalerMetrics := autoscaler.NewMetrics()
+	autoscalerMetrics := autoscaler.NewMetrics(cfg.Clock)
 	observers, recent := []autoscaler.Observer{autoscalerMetrics}, history.New()
 	var idlerObserver idler.Observer
 	if cfg.StatusPage {

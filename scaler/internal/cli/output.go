@@ -12,31 +12,32 @@ import (
 )
 
 // outputFormat is the value of -o.
-type outputFormat string
+type outputFormat struct {
+	name    string
+	choices []string
+}
 
-var outputFormats = []string{"table", "json"}
-
-func addOutputFlag(command *cobra.Command) *outputFormat {
-	format := outputFormat(outputFormats[0])
-	command.Flags().VarP(&format, "output", "o", "table or json")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputFormats, cobra.ShellCompDirectiveNoFileComp))
+func addOutputFlag(command *cobra.Command, more ...string) *outputFormat {
+	format := outputFormat{name: "table", choices: append([]string{"table", "json"}, more...)}
+	command.Flags().VarP(&format, "output", "o", strings.Join(format.choices, " or "))
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(format.choices, cobra.ShellCompDirectiveNoFileComp))
 	return &format
 }
 
-func (f *outputFormat) String() string { return string(*f) }
+func (f *outputFormat) String() string { return f.name }
 func (f *outputFormat) Type() string   { return "format" }
 
 func (f *outputFormat) Set(text string) error {
-	if text = strings.ToLower(text); !slices.Contains(outputFormats, text) {
-		return fmt.Errorf("expected %s", strings.Join(outputFormats, " or "))
+	if text = strings.ToLower(text); !slices.Contains(f.choices, text) {
+		return fmt.Errorf("expected %s", strings.Join(f.choices, " or "))
 	}
-	*f = outputFormat(text)
+	f.name = text
 	return nil
 }
 
 // print writes value as JSON, or else has table write it, with tabs between columns.
 func (f *outputFormat) print(out io.Writer, value any, table func(io.Writer)) error {
-	if *f == "json" {
+	if f.name == "json" {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(value)

@@ -74,7 +74,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newIdlerCommands()...)
 	root.AddCommand(newCertifyCommand())
 	root.AddCommand(newTargetsCommand())
-	root.AddCommand(newStatusCommand(), newExplainCommand())
+	root.AddCommand(newStatusCommand(), newExplainCommand(), newReportCommand())
 	root.AddCommand(newUninstallCommand())
 	return root
 }

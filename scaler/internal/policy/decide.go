@@ -43,6 +43,7 @@ func Decide(p Policy, h History, in Observation, now time.Time) (Decision, Histo
 		ArrivalsPerSecond: demand.ArrivalsPerSecond, WaitSeconds: known.WaitSeconds,
 		Concurrency: step.RoundUp(known.Worker.Slots), JobsUnseen: known.JobsUnseen, AcksLate: known.Worker.Acks == learn.AcksLate,
 		Parked: known.Parked, StalledBefore: known.Starved.StalledBefore, Forecast: demand.Forecast, RecheckAfter: clock.Recheck,
+		Results: resultsOf(&p, &in, &known),
 	}
 	if w := &known.Worker; w.Timed {
 		d.JobSeconds, d.LongJobSeconds = reading.Known(w.JobSeconds), reading.Known(w.LongJobSeconds())

@@ -63,6 +63,8 @@ type Decision struct {
 	// Forecast is the next burst that the wait rule expects, if any.
 	Forecast *size.Forecast `json:"forecast,omitempty"`
 
+	Results Results `json:"-"`
+
 	// RecheckAfter is when the same observation could give another answer. Zero
 	// means never: only a new observation can.
 	RecheckAfter time.Duration `json:"-"`

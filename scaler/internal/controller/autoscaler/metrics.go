@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/runtime"
@@ -33,6 +34,7 @@ var (
 type Metrics struct {
 	runtime.Metrics[series]
 	Reaction prometheus.Histogram
+	clock    clock.PassiveClock
 }
 
 type series struct {
@@ -41,11 +43,13 @@ type series struct {
 	minimum, maximum, velocity int32
 	decisions, errors, writes  runtime.Counts
 	removed                    runtime.Counts
+	meter                      meter
+	clock                      clock.PassiveClock
 }
 
 // NewMetrics returns Metrics with no autoscalers yet.
-func NewMetrics() *Metrics {
-	return &Metrics{Reaction: prometheus.NewHistogram(prometheus.HistogramOpts{
+func NewMetrics(clock clock.PassiveClock) *Metrics {
+	return &Metrics{clock: clock, Reaction: prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name:    "weir_autoscaler_reaction_seconds",
 		Help:    "Time from the start of a broker read until the scale write that it caused was done.",
 		Buckets: []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10},
@@ -59,7 +63,9 @@ func (m *Metrics) Observe(report Report) {
 		return
 	}
 	m.Update(report.Key, func(s *series) {
-		s.status, s.decided = report.Status, report.Decided
+		s.status, s.decided, s.clock = report.Status, report.Decided, m.clock
+		// The clock is read under the lock that a scrape takes, so no counter is ever seen to fall.
+		s.meter.add(&report, m.clock.Now())
 		for _, reason := range report.Errors {
 			s.errors.Add(reason, 1)
 		}
@@ -107,6 +113,7 @@ func (s series) Collect(out *runtime.Samples) {
 	out.Counters(errorsDesc, s.errors)
 	out.Counters(writesDesc, s.writes)
 	out.Counters(removedDesc, s.removed)
+	s.meter.until(s.clock.Now()).collect(out)
 }
 
 func stateLabel(pod busy.Pod) string {

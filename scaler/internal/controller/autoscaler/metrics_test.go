@@ -1,11 +1,13 @@
 package autoscaler_test
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -37,8 +39,8 @@ func TestMetricsKeepTheirNamesAndTellTheTruth(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m)^# TYPE weir_autoscaler_(\w+)`).FindAllStringSubmatch(text, -1) {
 		names = append(names, match[1])
 	}
-	want := strings.Fields(`backlog_messages condition condition_reason current_replicas decisions_total desired_replicas errors_total has_readings leader
-		max_replicas min_replicas reaction_seconds ready_replicas scale_writes_total stream_connected velocity_minimum_replicas`)
+	want := strings.Fields(`backlog_messages busy_seconds_total condition condition_reason current_replicas decisions_total desired_replicas errors_total has_readings leader
+		max_replicas min_replicas pod_seconds_total reaction_seconds ready_replicas scale_writes_total stream_connected velocity_minimum_replicas`)
 	if !slices.Equal(names, want) {
 		t.Errorf("the metrics are %v, want %v", names, want)
 	}
@@ -48,5 +50,31 @@ func TestMetricsKeepTheirNamesAndTellTheTruth(t *testing.T) {
 		if strings.HasPrefix(problem.Metric, "weir_") {
 			t.Errorf("%s: %s", problem.Metric, problem.Text)
 		}
+	}
+}
+
+func TestPodTimeRunsOnWhileNothingChanges(t *testing.T) {
+	r, scaler := orders(t, 4)
+	r.Publish("orders", rig.Counts(1, 3))
+	r.AwaitStatus("orders", "the reading", func(s status) bool { return s.Backlog != nil && *s.Backlog == 4 })
+	value := func(metric string) (seconds float64) {
+		_, rest, _ := strings.Cut(awaitMetrics(t, scaler), fmt.Sprintf(`weir_autoscaler_%s{name="orders",namespace=%q} `, metric, r.Namespace))
+		_, err := fmt.Sscan(rest, &seconds)
+		lab.Require(t, err)
+		return seconds
+	}
+	lab.Eventually(t, "work to be seen", func() error {
+		if value("busy_seconds_total") == 0 {
+			return errors.New("none yet")
+		}
+		return nil
+	})
+	// The clock also runs by itself, so the time between two scrapes lies between these.
+	began, pods, busy := r.Clock.Now(), value("pod_seconds_total"), value("busy_seconds_total")
+	const least = 10
+	r.Clock.Step(least * time.Second)
+	pods, busy = value("pod_seconds_total")-pods, value("busy_seconds_total")-busy
+	if most := r.Clock.Since(began).Seconds(); pods < 4*least || pods > 4*most || busy < 3*least || busy > 3*most {
+		t.Errorf("4 pods with 3 jobs had %v s, and %v s of work, in %v s", pods, busy, most)
 	}
 }

@@ -25,6 +25,8 @@ type Report struct {
 	Spec *v1alpha1.QueueAutoscalerSpec
 	// Target is kind/name.
 	Target string
+	// TargetWait is zero under the backlog rule.
+	TargetWait time.Duration
 	// PausedBy is the field manager that paused it, if known.
 	PausedBy string
 	At       time.Time
@@ -38,6 +40,9 @@ type Report struct {
 	Decided     bool
 	Observation policy.Observation
 	Decision    policy.Decision
+	// Results are since the previous report, and Pods is how many are paid for now.
+	Results policy.Results
+	Pods    int32
 	// Scaled means that the decision was written to the target.
 	Scaled bool
 	// Removed are the pods that this was to remove, where they are known.
@@ -50,7 +55,7 @@ type Report struct {
 
 func (r *reconciler) publish(report Report) {
 	report.Key, report.Spec, report.Target = r.Key, &r.def.Spec, r.def.target().String()
-	report.PausedBy = r.def.pausedBy
+	report.PausedBy, report.TargetWait = r.def.pausedBy, r.policy.TargetWait()
 	for _, observer := range r.controller.observers {
 		observer.Observe(report)
 	}

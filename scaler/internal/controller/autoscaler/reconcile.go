@@ -66,6 +66,7 @@ func (r *reconciler) Reconcile(term context.Context, def *definition, now time.T
 	in.memory = down.memory()
 	out.errors = append(out.errors, down.protection.takeErrors()...)
 	report, recheck := r.reporter.report(in, out)
+	report.Results, report.Pods = plan.Decision.Results, in.paidPods()
 	r.publish(report)
 	if out.scaled {
 		r.Wake()

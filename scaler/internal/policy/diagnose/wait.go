@@ -65,13 +65,19 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 	return fine(condition, OnTarget, "Nothing keeps messages from starting within targetWait.")
 }
 
+// HidesWaits reports whether any message may have waited too long inside a worker, however empty the pods are.
+func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates) bool {
+	w := &known.Worker
+	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && max(rareJobFactor*w.JobSeconds, w.LongestJobSeconds)/math.Sqrt(w.Slots) > p.Wait.Seconds()
+}
+
 // blindToWaits says why messages could be late without its showing, if they could.
 func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates) string {
 	w, f, target := &known.Worker, known.Flow, p.Wait.Seconds()
 	switch {
 	case in.AcksEarly || !in.InFlight.IsKnown():
 		return "The broker does not show the messages that wait inside workers. Have the workers acknowledge each message, and on RabbitMQ keep the management API on."
-	case w.Prefetched() > 0 && max(rareJobFactor*w.JobSeconds, w.LongestJobSeconds)/math.Sqrt(w.Slots) > target:
+	case HidesWaits(p, in, known):
 		return fmt.Sprintf("Pods prefetch, so a message can wait unseen behind a long job, and more pods cannot help it. Lower the prefetch to the %s that a pod runs "+
 			"(in Celery, worker_prefetch_multiplier=1 with task_acks_late).", step.Count(step.RoundUp(w.Slots), "job"))
 	case f.Lateness.AtWorst <= allowedLate && w.HiddenSeconds() <= target:

@@ -98,7 +98,7 @@ func (a *arrivals) followBursts(s *span, arrived reading.Value[float64], late *l
 		a.servingBurst = a.patterns.Expects(burst.At)
 		if a.patterns.Observe(burst) {
 			// Those messages were late for want of a forecast, which is now here.
-			late.avoidable, a.servingBurst = tally{}, true
+			late.avoidable, a.servingBurst = Tally{}, true
 			a.paced, a.slow, a.fast, a.peak = Rate{}, Rate{}, Rate{}, 0
 		}
 		late.excused = late.excused || a.servingBurst

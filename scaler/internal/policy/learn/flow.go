@@ -43,6 +43,8 @@ type Flow struct {
 	Stopped float64
 	// Deepest is how many messages wait in the fullest pod.
 	Deepest float64
+	// Arrived is the messages since the previous decision.
+	Arrived float64
 	// Queues are the waiting messages, by target.
 	Queues []Queue
 
@@ -107,6 +109,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 			f.arrivals.scale(jobBefore / w.JobSeconds) // What was measured is the load.
 		}
 	}
+	known.Arrived = arrived.Or(0)
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {
@@ -126,7 +129,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Busy, known.Spare, known.Deepest = f.placement.busy, f.spare, f.placement.deepest
 	known.Queues = f.waiting.byTarget(p, known.Arrivals.Fast)
 	known.Overflow = f.overflow.observe(&s, w.JobSeconds)
-	f.lateness.minutes[0].add(tally{late: known.Overflow.Lost}, 1) // They left the queue as if they had started.
+	f.lateness.lose(known.Overflow.Lost)
 	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
 	known.OnTrial = f.runLightly(p, &s, known, clock)
 	known.Throughput = f.throughput.observe(&s, w, clock)

@@ -28,26 +28,28 @@ type Lateness struct {
 	Avoidable reading.Value[float64]
 	// Caution runs from 0 to 1 as that share nears what the target allows.
 	Caution float64
+	// Latest is the messages since the previous decision.
+	Latest Tally
 }
 
-// tally counts started messages, the late ones among them, and those that may have been late unseen.
-type tally struct{ started, late, atWorst float64 }
+// Tally counts started messages, the late ones among them, and those that may have been late unseen.
+type Tally struct{ Started, Late, AtWorst float64 }
 
-func (t *tally) add(more tally, keep float64) {
-	*t = tally{t.started*keep + more.started, t.late*keep + more.late, t.atWorst*keep + more.atWorst}
+func (t *Tally) add(more Tally, keep float64) {
+	*t = Tally{t.Started*keep + more.Started, t.Late*keep + more.Late, t.AtWorst*keep + more.AtWorst}
 }
 
-func (t tally) share(part float64) reading.Value[float64] {
-	if t.started < fewMessages {
+func (t Tally) share(part float64) reading.Value[float64] {
+	if t.Started < fewMessages {
 		return reading.Value[float64]{}
 	}
-	return reading.Known(part / t.started)
+	return reading.Known(part / t.Started)
 }
 
 type lateness struct {
-	overall, avoidable tally
+	latest, overall, avoidable Tally
 	// minutes are the latest, newest first.
-	minutes [recentMinutes]tally
+	minutes [recentMinutes]Tally
 	minute  float64
 	caution float64
 	// excused means that the messages that wait now have met a limit.
@@ -55,13 +57,14 @@ type lateness struct {
 }
 
 func (l *lateness) age(s *span, clock float64) {
+	l.latest = Tally{}
 	if s.seconds == 0 && clock > 0 {
 		return
 	}
-	l.overall.add(tally{}, 1-s.weight(lateMemory))
-	l.avoidable.add(tally{}, 1-s.weight(lateMemory))
+	l.overall.add(Tally{}, 1-s.weight(lateMemory))
+	l.avoidable.add(Tally{}, 1-s.weight(lateMemory))
 	shiftMinutes(l.minutes[:], &l.minute, clock)
-	share := l.avoidable.late / (l.avoidable.started + fewMessages)
+	share := l.avoidable.Late / (l.avoidable.Started + fewMessages)
 	l.caution = min(max((share-calmLateShare)/(cautiousLateShare-calmLateShare), 0), 1)
 }
 
@@ -86,7 +89,8 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 	late := func(waited float64) float64 {
 		return messages * min(max((waited-target+blur+luck)/(blur+2*luck), 0), 1)
 	}
-	started := tally{started: messages, late: late(waited), atWorst: late(waited + deepest*w.JobSeconds/w.Slots + max(1.5*w.HiddenSeconds(), w.Allowance(target)))}
+	started := Tally{Started: messages, Late: late(waited), AtWorst: late(waited + deepest*w.JobSeconds/w.Slots + max(1.5*w.HiddenSeconds(), w.Allowance(target)))}
+	l.latest.add(started, 1)
 	l.minutes[0].add(started, 1)
 	l.overall.add(started, 1)
 	if !l.excused {
@@ -94,16 +98,22 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 	}
 }
 
+// lose takes in dropped messages, which left the queue as if they had started.
+func (l *lateness) lose(messages float64) {
+	l.latest.add(Tally{Late: messages}, 1)
+	l.minutes[0].add(Tally{Late: messages}, 1)
+}
+
 func (l *lateness) report() Lateness {
 	// The newest minute is not whole, so the worse of two windows counts.
-	var sum tally
-	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.late), Caution: l.caution}
+	var sum Tally
+	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.Late), Caution: l.caution, Latest: l.latest}
 	for i, minute := range l.minutes {
 		sum.add(minute, 1)
 		if i >= recentMinutes-2 {
 			// A few may be late by chance.
-			known.Recent = max(known.Recent, sum.late/max(sum.started, 2*fewMessages))
-			known.AtWorst = max(known.AtWorst, max(sum.atWorst, sum.late)/max(sum.started, 2*fewMessages))
+			known.Recent = max(known.Recent, sum.Late/max(sum.Started, 2*fewMessages))
+			known.AtWorst = max(known.AtWorst, max(sum.AtWorst, sum.Late)/max(sum.Started, 2*fewMessages))
 		}
 	}
 	return known

@@ -50,9 +50,9 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 		learned.ArrivalsPerSecond = rounded(rate)
 	}
 	overall, avoidable := f.lateness.overall, f.lateness.avoidable
-	if share, known := overall.share(overall.late).Get(); known {
+	if share, known := overall.share(overall.Late).Get(); known {
 		learned.LatePercent = percent(share)
-		if part := percent(avoidable.share(avoidable.late).Or(0)); *part < *learned.LatePercent/2 {
+		if part := percent(avoidable.share(avoidable.Late).Or(0)); *part < *learned.LatePercent/2 {
 			learned.AvoidableLatePercent = part
 		}
 	}
@@ -116,8 +116,8 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	}
 	if learned.LatePercent != nil {
 		started := max(shownRateMemory.Seconds()*f.arrivals.peak, 2*fewMessages)
-		f.lateness.overall = tally{started: started, late: started * min(amount(learned.LatePercent)/100, 1)}
-		f.lateness.avoidable = tally{started: started, late: started * min(amount(cmp.Or(learned.AvoidableLatePercent, learned.LatePercent))/100, 1)}
+		f.lateness.overall = Tally{Started: started, Late: started * min(amount(learned.LatePercent)/100, 1)}
+		f.lateness.avoidable = Tally{Started: started, Late: started * min(amount(cmp.Or(learned.AvoidableLatePercent, learned.LatePercent))/100, 1)}
 	}
 	return m
 }

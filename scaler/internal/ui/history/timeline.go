@@ -27,10 +27,13 @@ const (
 // Measure indexes a Point.
 type Measure int
 
-// The two rates are per second, and are means over a step. The others are its highest value.
+// The rates, up to Backlog, are per second, and are means over a step. The others are its highest value.
 const (
 	Arrivals Measure = iota
 	Completions
+	// Started is all the messages that did, and OnTime those that were seen to keep the target.
+	Started
+	OnTime
 	Backlog
 	InFlight
 	WaitSeconds
@@ -77,6 +80,8 @@ func (t *timeline) hold(held Point, now time.Time) *Point {
 
 func (t *timeline) record(before, report *autoscaler.Report) {
 	current := t.hold(pointOf(report), report.At)
+	current[Started] += float32(report.Results.Started.All() / t.Step.Seconds())
+	current[OnTime] += float32(report.Results.Started.OnTime / t.Step.Seconds())
 	was, in := &before.Observation, &report.Observation
 	for m, counter := range [...][2]reading.Value[int64]{Arrivals: {was.Arrived, in.Arrived}, Completions: {was.Completed, in.Completed}} {
 		if from, to := counter[0], counter[1]; was.Epoch == in.Epoch && from.IsKnown() && to.Or(0) > from.Or(0) {

@@ -42,7 +42,7 @@ func (s *site) autoscalerPage(w http.ResponseWriter, r *http.Request) {
 		c.backlog("messages"),
 		c.replicas(decided...),
 		c.plot("Rate", "a second, as counted", trace{name: "arriving", measure: history.Arrivals, style: filled}, trace{name: "completed", measure: history.Completions, style: second}),
-		c.plot("Wait", "seconds", wait...),
+		c.plot("Wait", "seconds"+c.onTime(), wait...),
 	}
 	s.render(w, http.StatusOK, "autoscaler.html", page)
 }

@@ -1,6 +1,7 @@
 package statuspage
 
 import (
+	"fmt"
 	"html/template"
 	"math"
 	"strings"
@@ -121,6 +122,20 @@ func (c canvas) podHours() (hours float64) {
 		}
 	}
 	return hours
+}
+
+// onTime words the share of the window's messages that were seen to keep the target. It is empty if none started.
+func (c canvas) onTime() string {
+	var started, onTime float64
+	for i, point := range c.Points {
+		if c.now.Sub(c.Start)-time.Duration(i+1)*c.Step < c.window {
+			started, onTime = started+float64(point[history.Started]), onTime+float64(point[history.OnTime])
+		}
+	}
+	if started*c.Step.Seconds() < 1 {
+		return ""
+	}
+	return fmt.Sprintf("; %.0f%% seen to start on time", math.Floor(100*onTime/started+1e-3))
 }
 
 // trend is the recent backlog in miniature.

@@ -31,3 +31,18 @@ func TestPodHoursAreThoseOfTheTimeShown(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestTheShareOnTimeIsThatOfTheTimeShown(t *testing.T) {
+	now := time.Now()
+	// The first step ends before the window begins.
+	past := history.Series{Start: now.Add(-90 * time.Minute), Step: 25 * time.Minute, Points: []history.Point{
+		{history.Started: 50}, {history.Started: 10, history.OnTime: 9}, {}, {history.Started: 30, history.OnTime: 30},
+	}}
+	if got := newCanvas(past, now).onTime(); got != "; 97% seen to start on time" {
+		t.Errorf("got %q", got)
+	}
+	past.Points = past.Points[:1]
+	if got := newCanvas(past, now).onTime(); got != "" {
+		t.Errorf("with no message: got %q", got)
+	}
+}

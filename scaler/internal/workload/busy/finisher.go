@@ -281,7 +281,7 @@ func (f *Finisher) observeBlock(target workload.Target, pods []Lifecycle, now ti
 		}
 	}
 	lingering := slices.ContainsFunc(pods, func(pod Lifecycle) bool {
-		return pod.finishing() && pod.Grace > pod.OwnGrace && now.Before(pod.deadline().Add(-killSlack))
+		return pod.Finishing() && pod.Grace > pod.OwnGrace && now.Before(pod.deadline().Add(-killSlack))
 	})
 	if !lingering || !target.WaitsForOldPods || live >= target.Replicas {
 		f.blockedSince = time.Time{}

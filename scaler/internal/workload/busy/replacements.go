@@ -58,7 +58,7 @@ func (f *Finisher) StopReplacements(ctx context.Context, client typedcorev1.Pods
 	for _, pod := range pods {
 		switch {
 		case !pod.Started.IsZero() || r.going[pod.UID]:
-		case pod.finishing() && pod.Grace > time.Second && pod.Deleted.Sub(pod.Created) <= replacementAge:
+		case pod.Finishing() && pod.Grace > time.Second && pod.Deleted.Sub(pod.Created) <= replacementAge:
 			due = append(due, pod)
 		case pod.Live() && surplus > 0 && r.expected > 0 && now.Sub(pod.Created) <= replacementAge:
 			due = append(due, pod)

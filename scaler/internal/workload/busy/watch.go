@@ -37,7 +37,8 @@ type Lifecycle struct {
 // Live reports whether the pod counts as a replica.
 func (l Lifecycle) Live() bool { return l.Deleted.IsZero() && l.Ended.IsZero() }
 
-func (l Lifecycle) finishing() bool { return !l.Deleted.IsZero() && l.Ended.IsZero() }
+// Finishing reports whether the pod has been removed and still runs.
+func (l Lifecycle) Finishing() bool { return !l.Deleted.IsZero() && l.Ended.IsZero() }
 
 func (l Lifecycle) deadline() time.Time { return l.Deleted.Add(l.Grace) }
 

@@ -14,6 +14,9 @@ type Outcome struct {
 	simulate.Result
 	// Broken has the first breach of each invariant.
 	Broken []Breach
+	// Counted and BusySeconds are what Weir's metrics would say of the run.
+	Counted     policy.Starts
+	BusySeconds float64
 }
 
 // Play runs the wait rule, which is told only the target and the maximum, and checks the invariants.
@@ -23,6 +26,7 @@ func Play(w World) (Outcome, error) {
 		return Outcome{}, err
 	}
 	var history policy.History
+	var out Outcome
 	j := judge{World: &w}
 	scaler := func(second int, in policy.Observation) int32 {
 		now := time.Unix(int64(second), 0)
@@ -33,10 +37,13 @@ func Play(w World) (Outcome, error) {
 		}
 		j.in = in
 		j.decision, history = policy.Decide(p, history, in, now)
+		out.Counted = out.Counted.Plus(j.decision.Results.Started)
+		out.BusySeconds += j.decision.Results.BusyPods.Or(0)
 		return j.decision.Replicas
 	}
-	result := simulate.Watch(w.UnderWeir(), scaler, j.check)
-	return Outcome{Result: result, Broken: j.broken}, nil
+	out.Result = simulate.Watch(w.UnderWeir(), scaler, j.check)
+	out.Broken = j.broken
+	return out, nil
 }
 
 // stored is a record as it reads back from status.

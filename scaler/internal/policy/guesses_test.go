@@ -120,6 +120,39 @@ func TestTheJobsOfPodsThatAreNotReadyAreNotThoseOfTheOthers(t *testing.T) {
 	}
 }
 
+func TestPodsThatConsumeBeforeTheyAreReadyHoldTheirOwnMessages(t *testing.T) {
+	for _, waiting := range []int{0, 100} {
+		tl := play(t, waitSpec+", minReplicas: 8")
+		tl.slowPods = true
+		for second := range 40 {
+			tl.see(float64(second), "replicas: 8, consumers: 8, readyReplicas: %d, ready: %d, inFlight: 80, arrived: %d, completed: %d",
+				min(1+second/15*4, 8), waiting, 80+waiting+8*second, 8*second)
+			if tl.last.Concurrency > 10 {
+				t.Fatalf("with %d waiting, a pod runs %d jobs at second %d", waiting, tl.last.Concurrency, second)
+			}
+		}
+	}
+}
+
+func TestACounterThatCatchesUpDoesNotShortenTheJobs(t *testing.T) {
+	tl := play(t, waitSpec)
+	see := func(second, done int) {
+		tl.see(float64(second), "replicas: 4, readyReplicas: 4, ready: 0, inFlight: 4, arrived: %d, completed: %d", done+4, done)
+	}
+	for second := range 120 {
+		see(second, second)
+	}
+	if see(120, 420); tl.last.JobSeconds.Or(0) < 3.5 {
+		t.Errorf("after one jump, a job of 4 s takes %v", tl.last.JobSeconds)
+	}
+	for second := 121; second < 130; second++ {
+		see(second, 420+300*(second-120))
+	}
+	if tl.last.JobSeconds.Or(1) > 0.1 {
+		t.Errorf("at 300 a second, a job takes %v", tl.last.JobSeconds)
+	}
+}
+
 func TestFirstJobsThatAreLongAreNotParked(t *testing.T) {
 	for _, counters := range []string{"", ", arrived: 20, completed: 0"} {
 		tl := play(t, waitSpec).see(0, "replicas: 2, ready: 0, inFlight: 20%s", counters)

@@ -1,6 +1,10 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+)
 
 const (
 	// lineTolerance is the factor within which two measures of a pod's intake agree.
@@ -106,7 +110,13 @@ func (t *intake) fitLine(s *span) {
 		at.fits, t.proven = true, true
 	}
 	if at.fits {
-		t.holds, t.full, t.stopped = max(min(max(t.holds, math.Floor(ratio-t.lingering/n+0.1)), ratio), 1), true, 0
+		// Until a slope has proven it, the starting pods may hold their share.
+		unsure := mayConsume(s.last) - n
+		if t.proven {
+			unsure = 0
+		}
+		least := math.Floor((ratio*n-t.lingering)/(n+unsure) + 0.1)
+		t.holds, t.full, t.stopped = max(min(max(t.holds, least), ratio), 1), t.full || n+unsure < n*lineTolerance, 0
 	}
 	if t.base.pods == 0 || added <= 0 {
 		t.base = *at
@@ -148,12 +158,17 @@ func (t *intake) raiseHolds(s *span) {
 	}
 	t.stopped = max(min(t.stopped, math.Round(n-work/max(t.holds, 1))), 0)
 	t.kept = min(t.kept, t.stopped)
-	if each := math.Ceil(work/n - 0.1); pods(s.in) > 0 && each > t.holds && !t.proven {
+	if each := math.Ceil(work/max(n, mayConsume(s.in)) - 0.1); pods(s.in) > 0 && each > t.holds && !t.proven {
 		t.holds, t.full = each, false
 	}
 	if told := perPod(s.in, s.in.Prefetch); told > 0 && t.holds == told {
 		t.full = true
 	}
+}
+
+// mayConsume is the pods that could hold messages. The consumers show those that do before they are ready.
+func mayConsume(in *observe.Observation) float64 {
+	return max(pods(in), float64(min(in.Consumers.Or(0), int64(in.Replicas))))
 }
 
 // work is the messages in flight and the ready ones, without those that are parked.

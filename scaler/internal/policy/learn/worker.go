@@ -81,7 +81,7 @@ func toldWorker(p *spec.Policy, acksEarly bool) Worker {
 
 // perPod turns a figure for each consumer into one for each pod, or zero.
 func perPod(in *observe.Observation, each reading.Value[int64]) float64 {
-	return float64(each.Or(0)) * max(math.Round(float64(in.Consumers.Or(0))/max(pods(in), 1)), 1)
+	return float64(each.Or(0)) * max(math.Round(float64(in.Consumers.Or(0))/max(mayConsume(in), 1)), 1)
 }
 
 // heartbeats learns from the workers' own count of running jobs.

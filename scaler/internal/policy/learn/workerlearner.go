@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/weirscale/weir/scaler/internal/policy/spec"
+	"github.com/weirscale/weir/shared/reading"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
 	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
 	boundGuess, provenDoubling = 0.05, 8.0
+	// So many times the completions that the fleet could do are no chance.
+	jumpFactor = 3.0
 )
 
 // workerLearner keeps a Worker up to date. Each of its estimators measures one thing, from the readings alone.
@@ -29,11 +32,16 @@ type workerLearner struct {
 	parked float64
 	// fullPace is the jobs a second that a pod did when it was last full.
 	fullPace float64
+	// jumped means that the last completions were far more than the fleet could do.
+	jumped bool
 }
 
 // observe takes in a span, in which the messages were placed as in place.
 func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker, place *placement, podStart float64) {
 	was, slots := l.Worker, max(l.Slots, 1)
+	if l.caughtUp(s) {
+		s.completed = reading.Value[float64]{}
+	}
 	held, _ := t.work(inFlight(s.last), 0)
 	// Until now those messages passed for work.
 	unparked := t.parked > l.parked+held/4
@@ -84,6 +92,22 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	}
 	l.fullPace += (w.Slots/w.JobSeconds - l.fullPace) * s.weight(peakMemory)
 	l.Worker, l.parked = w, t.parked
+}
+
+// caughtUp reports whether the completions jumped, as a counter does that has stood still.
+// Those jobs were done in a time that was not seen. Jobs that have become shorter jump again.
+func (l *workerLearner) caughtUp(s *span) bool {
+	done, before := s.completed.Or(0), l.jumped
+	if done == 0 || !l.jobs.measured {
+		return false
+	}
+	slots := float64(max(s.last.Replicas, s.in.Replicas)) * l.Slots
+	due := slots * max(s.seconds, s.poll) / l.JobSeconds
+	if l.Acks == AcksEarly {
+		due += slots // They may all acknowledge at once.
+	}
+	l.jumped = done > jumpFactor*due+recentJobs
+	return l.jumped && !before
 }
 
 // describe returns the worker but for its times. What was told stands unless the readings rule it out.

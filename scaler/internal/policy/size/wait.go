@@ -108,7 +108,7 @@ func (s sizing) keepRecentDemand(d *Demand) {
 	d.Raise(current-spare, step.RecentDemand, "%d of %s had work over the last %s", current-spare, step.Count(current, "replica"), step.Span(step.Duration(f.Hold)))
 	peak, caution := f.Arrivals.Peak*s.worker.JobSeconds, f.Lateness.Caution
 	d.Raise(min(current, s.podsFor(caution*peak-0.5)), step.Reserve,
-		"messages have been late, so %.0f%% of the recent peak of %s running jobs is kept ready", 100*caution, step.Number(peak))
+		"messages have been late, so %.0f%% of the recent peak load, which was %s jobs at once, is kept ready", 100*caution, step.Number(peak))
 }
 
 // keepToWork trusts no estimate with more pods than there is work for. A new pod

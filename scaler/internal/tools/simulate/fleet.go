@@ -86,7 +86,11 @@ func (f *fleet) counts() (ready, inFlight int) {
 
 func (f *fleet) readyPods() int {
 	ready := len(f.pods)
-	for _, p := range f.starting {
+	unready := f.starting
+	if f.workload.StatusLag > 0 {
+		unready = f.pods
+	}
+	for _, p := range unready {
 		if p.readyAt > f.now {
 			ready--
 		}
@@ -227,6 +231,7 @@ func (f *fleet) scale(replicas int) {
 	for len(f.pods) < replicas {
 		p := &pod{place: len(f.pods), orderedAt: f.now, readyAt: f.now + f.workload.startSeconds(len(f.pods), f.sizes)}
 		p.consumesAt = p.readyAt + f.workload.Boot.Seconds()
+		p.readyAt += f.workload.StatusLag.Seconds() * float64(f.podStarts%4) / 3 // Pods that start together show one after another.
 		at := sort.Search(len(f.starting), func(i int) bool { return f.starting[i].consumesAt > p.consumesAt })
 		f.pods, f.starting = append(f.pods, p), slices.Insert(f.starting, at, p)
 		f.podStarts++

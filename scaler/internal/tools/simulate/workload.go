@@ -46,6 +46,8 @@ type Workload struct {
 	NodeStart time.Duration
 	// Boot is how long a pod is ready before it consumes.
 	Boot time.Duration
+	// StatusLag is how long a pod may consume before it shows as ready.
+	StatusLag time.Duration
 
 	Concurrency int
 	// Prefetch is how many unacknowledged messages a pod holds.

@@ -154,4 +154,7 @@ var Widened = []Kind{
 	{"Restarts of Weir", func(w *World, d dice) { w.RestartEvery = d.wholeSeconds(300, 1200) }},
 	{"Workers that hang", func(w *World, d dice) { w.Workload.HangAt, w.Workload.HangFor = w.midway(d), d.wholeSeconds(300, 900) }},
 	{"Workers that stop consuming", func(w *World, d dice) { w.Workload.StopAt = w.midway(d) }},
+	{"Pods that consume before they are ready", func(w *World, d dice) {
+		w.Workload.StatusLag, w.Readings.Consumers = d.seconds(2, 15), oneOf(d, true, false)
+	}},
 }

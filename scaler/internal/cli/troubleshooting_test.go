@@ -28,16 +28,16 @@ func follow(t *testing.T, scaler *rig.Scaler, heading, cause string, meanwhile f
 	}
 	lab.Eventually(t, heading, func() error {
 		meanwhile()
-		var printed string
+		var printed strings.Builder
 		for _, command := range commands {
 			output, err := runWithInput(t, "", askingAt(scaler.URL)(strings.Fields(command[1])...)...)
 			if err != nil {
 				return fmt.Errorf("%s: %w", command[0], err)
 			}
-			printed += output
+			printed.WriteString(output)
 		}
-		if !strings.Contains(printed, cause) {
-			return fmt.Errorf("no %s in:\n%s", cause, printed)
+		if !strings.Contains(printed.String(), cause) {
+			return fmt.Errorf("no %s in:\n%s", cause, &printed)
 		}
 		return nil
 	})

@@ -40,12 +40,12 @@ func Read(ctx context.Context, api prometheus.API, o Options) ([]Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	steps := time.Duration(stepsForSeveral)
+	steps := int64(stepsForSeveral)
 	if len(names) == 1 {
 		steps = stepsForOne
 	}
 	// A multiple of the step holds the same number of scrapes each time.
-	step := o.Step * (o.To.Sub(o.From)/steps/o.Step + 1)
+	step := o.Step * time.Duration(int64(o.To.Sub(o.From)/o.Step)/steps+1)
 	period := prometheus.Range{Start: o.To.Add(-o.To.Sub(o.From).Truncate(step)), End: o.To, Step: step}
 
 	reports := make([]Report, len(names))

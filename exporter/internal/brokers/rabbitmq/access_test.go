@@ -190,7 +190,11 @@ func TestRepliesThatAreNotTheBrokers(t *testing.T) {
 	t.Parallel()
 	for text, handler := range map[string]http.HandlerFunc{
 		"larger than 32 MiB": func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = io.WriteString(w, strings.Repeat(" ", source.MaxReplyBytes+1))
+			// In one piece, the race detector makes this take as long as a request may.
+			piece := []byte(strings.Repeat(" ", 64<<10))
+			for range source.MaxReplyBytes/len(piece) + 1 {
+				_, _ = w.Write(piece)
+			}
 		},
 		"does not answer as": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") },
 		"answered 502": func(w http.ResponseWriter, r *http.Request) {

@@ -68,15 +68,16 @@ func (p *Poll) Stop() {
 	p.running.Wait()
 }
 
+// repeat has no ticker, since receiving from overdue ones can crash the race detector under synctest.
 func repeat(ctx context.Context, interval time.Duration, ask func()) {
-	ticks := time.NewTicker(interval)
-	defer ticks.Stop()
-	for {
+	for ctx.Err() == nil {
+		began := time.Now()
 		ask()
-		select {
-		case <-ticks.C:
-		case <-ctx.Done():
-			return
+		if wait := interval - time.Since(began); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+			}
 		}
 	}
 }

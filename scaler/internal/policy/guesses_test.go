@@ -134,6 +134,16 @@ func TestPodsThatConsumeBeforeTheyAreReadyHoldTheirOwnMessages(t *testing.T) {
 	}
 }
 
+func TestAPodHoldsNoMoreThanItsToldPrefetch(t *testing.T) {
+	tl := play(t, waitSpec)
+	for second := range 8 {
+		tl.see(float64(second), "replicas: 2, readyReplicas: 2, consumers: 2, prefetch: 10, ready: 20, inFlight: 36, arrived: %d, completed: %d", 56+second, second)
+		if tl.last.Concurrency != 10 {
+			t.Fatalf("at second %d, a pod runs %d jobs", second, tl.last.Concurrency)
+		}
+	}
+}
+
 func TestACounterThatCatchesUpDoesNotShortenTheJobs(t *testing.T) {
 	tl := play(t, waitSpec)
 	see := func(second, done int) {

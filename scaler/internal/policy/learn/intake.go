@@ -161,8 +161,9 @@ func (t *intake) raiseHolds(s *span) {
 	if each := math.Ceil(work/max(n, mayConsume(s.in)) - 0.1); pods(s.in) > 0 && each > t.holds && !t.proven {
 		t.holds, t.full = each, false
 	}
-	if told := perPod(s.in, s.in.Prefetch); told > 0 && t.holds == told {
-		t.full = true
+	// Counts of different ages can show more in flight than the broker allows.
+	if told := perPod(s.in, s.in.Prefetch); told > 0 && t.holds >= told {
+		t.holds, t.full = told, true
 	}
 }
 

@@ -61,9 +61,14 @@ func TestTheMigrationPageLeadsFromKEDAToAScaledDeployment(t *testing.T) {
 
 	// 2. Watch beside KEDA
 	page.run(page.next("sh"), "")
-	site.startPod("weir", "WEIR_BROKER_RABBIT_MANAGEMENT_URL="+broker.ManagementURL())
+	scaler := site.startPod("weir", "WEIR_BROKER_RABBIT_MANAGEMENT_URL="+broker.ManagementURL())
 	lab.Require(t, queue.Publish(ctx, 35, 100*time.Millisecond))
-	list := page.next("sh")
+	// With no kubelet there is no exec, so the command runs here and is told the scaler's address.
+	list, found := strings.CutPrefix(strings.TrimSpace(page.next("sh")), "kubectl exec -n "+site.namespace+" deploy/weir -- ")
+	if !found {
+		t.Fatalf("the page does not run %q in Weir's pod", list)
+	}
+	list += " --address " + scaler.Address
 	shows := func(row string) func() error {
 		return func() error {
 			if table, _ := page.run(list, ""); !regexp.MustCompile(strings.ReplaceAll(row, " ", " +")).MatchString(table) {
@@ -72,11 +77,11 @@ func TestTheMigrationPageLeadsFromKEDAToAScaledDeployment(t *testing.T) {
 			return nil
 		}
 	}
-	lab.Eventually(t, "the dry run to want four replicas", shows("orders order-worker 35 1 4 20 True"))
+	lab.Eventually(t, "the dry run to want four replicas", shows("orders Dry run 35 1 -> 4"))
 
 	// 3. Take over
 	page.run(page.next("sh"), "")
-	lab.Eventually(t, "Weir to wait for the HPA", shows("False TargetHasHPA"))
+	lab.Eventually(t, "Weir to wait for the HPA", shows("orders Failing .*keda-hpa-orders"))
 	if sizes := deployment.Sizes(); len(sizes) > 1 {
 		t.Fatalf("the sizes were %v while the HPA was there", sizes)
 	}
@@ -151,8 +156,8 @@ func (p *docPage) run(script, input string) (stdout, stderr string) {
 }
 
 // startPod runs the containers of an installed release as a kubelet would: with
-// their variables, the Secrets that they mount, and the service account's rights.
-func (s site) startPod(name string, moreEnv ...string) {
+// their variables, the Secrets that they mount, and the service account's rights. It returns the scaler.
+func (s site) startPod(name string, moreEnv ...string) (scaler *rig.Program) {
 	t := s.t
 	t.Helper()
 	deployment, err := s.cluster.Client.AppsV1().Deployments(s.namespace).Get(t.Context(), name, metav1.GetOptions{})
@@ -172,8 +177,11 @@ func (s site) startPod(name string, moreEnv ...string) {
 				env = append(env, variable.Name+"="+cmp.Or(files[variable.Value], variable.Value))
 			}
 		}
-		rig.NewProgram(t, programs[container.Name], slices.Concat(env, moreEnv)...)
+		if program := rig.NewProgram(t, programs[container.Name], slices.Concat(env, moreEnv)...); container.Name == "scaler" {
+			scaler = program
+		}
 	}
+	return scaler
 }
 
 // mountSecrets returns a local file for each path at which the container has a Secret's key.

@@ -40,13 +40,15 @@ type skip int
 const (
 	notSkipped skip = iota
 	skippedForKind
+	skippedForBudget
 	skippedInRollout
 	skippedAfterFailure
 )
 
 // mayDelete reports whether the victims among the surveyed pods can be deleted.
 func (d *deleter) mayDelete(s *survey, in observation) bool {
-	if !s.Target.CountsDeletedPods() {
+	// The replacements for deleted pods would take a budget past its limit.
+	if !s.Target.CountsDeletedPods() || in.def.Spec.Budget != nil {
 		return false
 	}
 	if busy.Refused(s.err) {
@@ -109,6 +111,8 @@ func (d *deleter) written(in observation, deleted bool, victims []busy.Pod, roll
 	case !in.target.CountsDeletedPods():
 		d.skipped = skippedForKind
 	case !slices.ContainsFunc(victims, busy.Pod.Deletable):
+	case in.def.Spec.Budget != nil:
+		d.skipped = skippedForBudget
 	case d.unwritten != nil:
 		d.skipped = skippedAfterFailure
 	case rollingOut:
@@ -166,6 +170,8 @@ func (d *deleter) condition(in observation) metav1.Condition {
 	c := d.Condition(d.grace(in), in.now)
 	switch {
 	case c.Status == metav1.ConditionFalse:
+	case d.skipped == skippedForBudget:
+		c = ownPeriod("The replacements for deleted pods would pass the budget's limit, so Weir deletes none, and a removed pod gets only its own grace period.")
 	case d.skipped == skippedForKind:
 		c = ownPeriod("Weir does not know how a " + in.target.Kind + " treats a deleted pod, so it deletes none, and a removed pod gets only its own grace period.")
 		c.Status = metav1.ConditionUnknown

@@ -4,12 +4,14 @@
 //	WORKER_QUEUE_URL    nats://host:4222?stream=JOBS&consumer=workers
 //	                    amqp://user:password@host:5672/vhost?queue=orders
 //	                    redis://host:6379/0?stream=jobs&group=workers
+//	                    redis://host:6379/0?queue=list
 //	                    beanstalk://host:11300/tube
 //	                    https://sqs.REGION.amazonaws.com/ACCOUNT/NAME, with the AWS SDK's variables
 //	WORKER_CONCURRENCY  jobs run at once; default 1
 //	WORKER_PREFETCH     messages held at once, running or not; default WORKER_CONCURRENCY
 //	WORKER_START_DELAY  how long it takes to start; default 0s
 //	WORKER_ONCE         if set, it exits after one job, as a Job's pod does
+//	WORKER_PATIENCE     with WORKER_ONCE, how long it waits for a message before it exits 0; default for ever
 //	WORKER_DEAF         if set, it ignores SIGTERM
 //	WORKER_ADDRESS      where it serves GET /busy and GET /readyz; default :8080, or "off"
 //
@@ -37,7 +39,7 @@ import (
 type config struct {
 	queue                 *url.URL
 	concurrency, prefetch int
-	startDelay            time.Duration
+	startDelay, patience  time.Duration
 	address               string
 }
 
@@ -94,6 +96,9 @@ func readConfig() (config, error) {
 	}
 	if c.startDelay, err = time.ParseDuration(cmp.Or(os.Getenv("WORKER_START_DELAY"), "0s")); err != nil {
 		return c, fmt.Errorf("WORKER_START_DELAY: %w", err)
+	}
+	if c.patience, err = time.ParseDuration(cmp.Or(os.Getenv("WORKER_PATIENCE"), "0s")); err != nil {
+		return c, fmt.Errorf("WORKER_PATIENCE: %w", err)
 	}
 	return c, nil
 }

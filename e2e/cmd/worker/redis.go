@@ -24,6 +24,9 @@ func dialRedis(_ context.Context, c config) (consumer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if query.Has("queue") {
+		return listConsumer{client, query.Get("queue")}, nil
+	}
 	name, err := os.Hostname()
 	return &redisConsumer{client, query.Get("stream"), query.Get("group"), name}, err
 }
@@ -54,3 +57,25 @@ func (r *redisConsumer) next(ctx context.Context) (*message, error) {
 }
 
 func (r *redisConsumer) close() { r.client.Close() }
+
+// listConsumer pops a plain list, which keeps nothing of a message that was taken.
+type listConsumer struct {
+	client valkey.Client
+	key    string
+}
+
+func (l listConsumer) next(ctx context.Context) (*message, error) {
+	popped, err := l.client.Do(context.WithoutCancel(ctx), l.client.B().Blpop().Key(l.key).Timeout(1).Build()).AsStrSlice()
+	if valkey.IsValkeyNil(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	release := func() error {
+		return l.client.Do(context.WithoutCancel(ctx), l.client.B().Lpush().Key(l.key).Element(popped[1]).Build()).Error()
+	}
+	return &message{body: []byte(popped[1]), ack: func() error { return nil }, release: release}, nil
+}
+
+func (l listConsumer) close() { l.client.Close() }

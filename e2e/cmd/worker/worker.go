@@ -87,13 +87,14 @@ func (w *worker) runOnce(ctx context.Context) error {
 		return err
 	}
 	defer queue.close()
-	for {
+	for began := time.Now(); w.patience == 0 || time.Since(began) < w.patience; {
 		if m, err := queue.next(ctx); err != nil {
 			return err
 		} else if m != nil {
 			return w.handle(ctx, m, make(chan struct{}, 1))
 		}
 	}
+	return nil
 }
 
 // consume runs one loop for each message that may be held, of which only

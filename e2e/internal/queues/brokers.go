@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -129,21 +130,27 @@ func (p *rabbitPublisher) close() {
 	p.conn, p.channel = nil, nil
 }
 
-// OnSQS makes a standard queue in moto, which has no CloudWatch metrics for it.
+// OnSQS makes a queue in moto, which has no CloudWatch metrics for it. A name that ends
+// in .fifo makes a FIFO queue, whose messages are all of one group.
 func OnSQS(ctx context.Context, server *motolab.Server, name string) (*Queue, error) {
-	client := server.SQS()
-	if _, err := client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name}); err != nil {
+	client, input := server.SQS(), &sqs.CreateQueueInput{QueueName: &name}
+	plainName, fifo := strings.CutSuffix(name, ".fifo")
+	var group *string
+	if fifo {
+		input.Attributes, group = map[string]string{"FifoQueue": "true", "ContentBasedDeduplication": "true"}, &plainName
+	}
+	if _, err := client.CreateQueue(ctx, input); err != nil {
 		return nil, err
 	}
 	queueURL := motolab.QueueURL(name)
 	return &Queue{
-		Name:     name,
+		Name:     plainName,
 		URL:      queueURL,
 		settings: []string{"CLOUDWATCH=off", "POLL_INTERVAL=1s"},
 		sdkEnv:   motolab.Env(server.URL()),
 		close:    func() {},
 		send: func(ctx context.Context, body []byte) error {
-			_, err := client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: aws.String(string(body))})
+			_, err := client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: aws.String(string(body)), MessageGroupId: group})
 			return err
 		},
 	}, nil

@@ -50,6 +50,17 @@ func OnRedis(ctx context.Context, serverURL, name string) (*Queue, error) {
 	}}, nil
 }
 
+// OnRedisList uses the plain list of this name, on one server.
+func OnRedisList(address, name string) (*Queue, error) {
+	client, err := valkey.NewClient(redislab.Options(address))
+	if err != nil {
+		return nil, err
+	}
+	return &Queue{Name: name, URL: "redis://" + address + "/0?queue=" + name, close: client.Close, send: func(ctx context.Context, body []byte) error {
+		return client.Do(ctx, client.B().Rpush().Key(name).Element(string(body)).Build()).Error()
+	}}, nil
+}
+
 // OnFramework publishes through a job framework's own client.
 func OnFramework(t testing.TB, app worklab.App) *Queue {
 	t.Helper()

@@ -56,6 +56,7 @@ func play(t *testing.T, spec string) *timeline {
 func (tl *timeline) see(second float64, format string, args ...any) *timeline {
 	tl.t.Helper()
 	tl.until(second)
+	tl.in.Jobs.ReadingAgeSeconds = 0
 	fields, err := yaml.YAMLToJSON([]byte("{" + fmt.Sprintf(format, args...) + "}"))
 	if err == nil {
 		err = json.Unmarshal(fields, &tl.in)
@@ -82,6 +83,12 @@ func (tl *timeline) until(second float64) *timeline {
 func (tl *timeline) moveTo(now time.Time) {
 	age := tl.in.TemplateAgeSeconds
 	tl.in.TemplateAgeSeconds = age.Plus(reading.Known(now.Sub(tl.now).Seconds()))
+	passed := now.Sub(tl.now).Seconds()
+	tl.in.Jobs.ReadingAgeSeconds += passed
+	for i := range tl.in.Jobs.Recent {
+		run := &tl.in.Jobs.Recent[i]
+		run.AgeSeconds, run.EndedSeconds = run.AgeSeconds+passed, run.EndedSeconds.Plus(reading.Known(passed))
+	}
 	tl.now = now
 }
 

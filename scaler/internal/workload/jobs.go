@@ -1,7 +1,9 @@
 package workload
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/weirscale/weir/scaler/internal/kube"
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
 	"github.com/weirscale/weir/shared/reading"
 )
 
@@ -27,22 +30,16 @@ var (
 )
 
 const (
-	// jobBoot is how long a Job's pod may run before it asks for a message.
-	jobBoot = 2 * time.Minute
 	// watchLag is how long a Job that was created counts while the watch does not show it.
 	watchLag = time.Minute
+	// longestBatch is how long Jobs are created on one decision, so that a pause or a purge stops the rest.
+	longestBatch = 250 * time.Millisecond
 	// jobInfix stands between the CronJob's name and the Job's number. A CronJob's own Jobs have no letter there.
 	jobInfix = "-w"
 )
 
-// JobCounts describes a CronJob's Jobs, beyond how many are unfinished and running.
-type JobCounts struct {
-	// Booting Jobs have run for less than jobBoot. The first of them stops booting at NextBooted.
-	Booting    int32
-	NextBooted time.Time
-	// These count from when the handle was opened. A Job is sound once it has succeeded or has booted.
-	Finished, Failed, Sound int64
-}
+// ErrMoreJobs means that some Jobs were started, and that the rest must be decided again.
+var ErrMoreJobs = errors.New("not all the Jobs have been started yet")
 
 type jobPhase int
 
@@ -59,6 +56,8 @@ type job struct {
 	uid, owner types.UID
 	created    time.Time
 	phase      jobPhase
+	// failures is how many of its pods have failed.
+	failures int32
 }
 
 func jobOf(object *unstructured.Unstructured) job {
@@ -69,6 +68,7 @@ func jobOf(object *unstructured.Unstructured) job {
 	var status batchv1.JobStatus
 	fields, _ := object.Object["status"].(map[string]any)
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status) // The API server has checked it.
+	j.failures = status.Failed
 	is := func(kind batchv1.JobConditionType) bool {
 		return slices.ContainsFunc(status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
 	}
@@ -86,19 +86,42 @@ func jobOf(object *unstructured.Unstructured) job {
 // jobs follows the Jobs of one CronJob.
 type jobs struct {
 	watch *kube.Subscription[job]
-	// known is nil until the first list. Those that it then held count as no news.
-	known  map[types.UID]*knownJob
-	counts JobCounts
+	// known has the unfinished ones. It is nil until the first list.
+	known map[types.UID]*knownJob
+	// over has the finished ones that the watch still shows.
+	over map[types.UID]bool
+	// ended has the runs that ended lately, oldest first, though their Jobs may be gone.
+	ended   []jobRun
+	lastRun int64
 	// lastNumber is the highest in the name of any Job.
 	lastNumber int
 }
 
 type knownJob struct {
 	job
-	runningSince time.Time
-	sound        bool
+	// run is zero until its pod runs, and again while a failed pod is replaced.
+	run jobRun
+	// since is when it was made, by this clock unless the first list had it.
+	since time.Time
 	// expectedUntil is set for a Job that the watch has yet to show.
 	expectedUntil time.Time
+}
+
+// jobRun is one pod of a Job.
+type jobRun struct {
+	id             int64
+	started, ended time.Time
+	pending        time.Duration
+	failed         bool
+}
+
+func (r jobRun) asOf(now time.Time) observe.JobRun {
+	seconds := func(d time.Duration) float64 { return float64(max(d, 0).Milliseconds()) / 1000 }
+	run := observe.JobRun{ID: r.id, AgeSeconds: seconds(now.Sub(r.started)), PendingSeconds: seconds(r.pending), Failed: r.failed}
+	if !r.ended.IsZero() {
+		run.EndedSeconds = reading.Known(seconds(now.Sub(r.ended)))
+	}
+	return run
 }
 
 // countJobs makes the unfinished Jobs of a CronJob its replicas.
@@ -113,72 +136,94 @@ func (h *Handle) countJobs(cronJob Target) (Target, error) {
 	if err != nil {
 		return Target{}, hintAtRights(err)
 	}
-	now := h.client.clock.Now()
-	h.jobs.update(cronJob, named, now)
-	counts, running := &h.jobs.counts, int32(0)
-	counts.Booting, counts.NextBooted, cronJob.Replicas = 0, time.Time{}, 0
+	h.jobs.update(cronJob, named, h.client.clock.Now())
+	var running int32
 	for _, k := range h.jobs.known {
-		if k.phase <= jobRunning {
-			cronJob.Replicas++
-		}
-		if k.phase != jobRunning {
-			continue
-		}
-		running++
-		if booted := k.runningSince.Add(jobBoot); booted.After(now) {
-			if counts.Booting++; counts.Booting == 1 || booted.Before(counts.NextBooted) {
-				counts.NextBooted = booted
-			}
+		if k.run.id != 0 {
+			running++
 		}
 	}
-	cronJob.ReadyReplicas, cronJob.Jobs = reading.Known(running), *counts
+	cronJob.Replicas, cronJob.ReadyReplicas = int32(len(h.jobs.known)), reading.Known(running) //nolint:gosec // No cluster has that many Jobs.
 	return cronJob, nil
 }
 
+// RecentJobs returns the runs that began or ended lately, as of the last Get.
+func (h *Handle) RecentJobs(now time.Time) []observe.JobRun {
+	if h.jobs == nil {
+		return nil
+	}
+	var recent []observe.JobRun
+	for _, run := range h.jobs.ended {
+		recent = append(recent, run.asOf(now))
+	}
+	for _, k := range h.jobs.known {
+		if k.run.id != 0 && now.Sub(k.run.started) < observe.LongestJobBoot {
+			recent = append(recent, k.run.asOf(now))
+		}
+	}
+	slices.SortFunc(recent, func(a, b observe.JobRun) int { return cmp.Compare(a.ID, b.ID) })
+	return recent
+}
+
 func (s *jobs) update(cronJob Target, named []job, now time.Time) {
-	before, first := s.known, s.known == nil
-	s.known, s.lastNumber = map[types.UID]*knownJob{}, 0
+	before, wasOver, first := s.known, s.over, s.known == nil
+	s.known, s.over, s.lastNumber = map[types.UID]*knownJob{}, map[types.UID]bool{}, 0
+	s.ended = slices.DeleteFunc(s.ended, func(run jobRun) bool { return now.Sub(run.ended) >= observe.LongestJobBoot })
 	for _, j := range named {
 		s.noteNumber(cronJob, j.name)
 		if j.owner != cronJob.UID {
 			continue
 		}
-		k := before[j.uid]
-		if k == nil {
-			k = &knownJob{}
+		k := cmp.Or(before[j.uid], &knownJob{job: j, since: now})
+		if first {
+			k.since = j.created
 		}
+		if j.phase > jobRunning {
+			if !first && !wasOver[j.uid] {
+				s.end(k, j.phase == jobFailed, now)
+			}
+			s.over[j.uid] = true
+			continue
+		}
+		if j.failures > k.failures {
+			s.end(k, true, now)
+		}
+		// A pod that has ended is not ready either, so a Job that ran does not go back to pending.
 		switch {
-		case j.phase != jobRunning || k.phase == jobRunning:
+		case j.phase != jobRunning || k.run.id != 0:
 		case first:
-			k.runningSince = j.created
+			s.begin(k, j.created)
 		default:
-			k.runningSince = now
+			s.begin(k, now)
 		}
-		sound := k.sound || j.phase == jobSucceeded || j.phase == jobRunning && now.Sub(k.runningSince) >= jobBoot
-		if ended := j.phase > jobRunning && k.phase <= jobRunning; !first {
-			s.counts.Finished, s.counts.Failed = s.counts.Finished+oneIf(ended), s.counts.Failed+oneIf(ended && j.phase == jobFailed)
-			s.counts.Sound += oneIf(sound && !k.sound)
-		}
-		k.job, k.sound, k.expectedUntil, s.known[j.uid] = j, sound, time.Time{}, k
+		k.job, k.expectedUntil, s.known[j.uid] = j, time.Time{}, k
 	}
 	for uid, k := range before {
 		switch {
-		case s.known[uid] != nil:
+		case s.known[uid] != nil || s.over[uid]:
 		case now.Before(k.expectedUntil):
 			s.known[uid] = k
 			s.noteNumber(cronJob, k.name)
-		case k.phase <= jobRunning:
-			// It ended and was cleaned up unseen. One that never got past booting is taken to have failed.
-			s.counts.Finished, s.counts.Failed = s.counts.Finished+1, s.counts.Failed+oneIf(!k.sound && cronJob.keepsSucceeded)
+		default:
+			s.end(k, cronJob.keepsSucceeded, now) // It was deleted, or it ended and was cleaned up unseen.
 		}
 	}
 }
 
-func oneIf(holds bool) int64 {
-	if holds {
-		return 1
+func (s *jobs) begin(k *knownJob, at time.Time) {
+	s.lastRun++
+	k.run = jobRun{id: s.lastRun, started: at, pending: max(at.Sub(k.since), 0)}
+}
+
+func (s *jobs) end(k *knownJob, failed bool, now time.Time) {
+	if k.run.id == 0 {
+		if failed && k.failures > 0 && k.phase == jobPending {
+			return // The failure of its last pod has been noted.
+		}
+		s.begin(k, now) // It was too short to be seen running.
 	}
-	return 0
+	k.run.ended, k.run.failed = now, failed
+	s.ended, k.run = append(s.ended, k.run), jobRun{}
 }
 
 func (s *jobs) noteNumber(cronJob Target, name string) {
@@ -191,7 +236,10 @@ func (s *jobs) noteNumber(cronJob Target, name string) {
 // last, so a scaler that has not yet seen its predecessor's Jobs is refused and makes no second set.
 func (h *Handle) startJobs(ctx context.Context, cronJob Target, count int32) error {
 	template, err := h.jobTemplate(ctx, cronJob)
-	for ; count > 0 && err == nil; count-- {
+	for began := h.client.clock.Now(); count > 0 && err == nil; count-- {
+		if h.client.clock.Since(began) >= longestBatch {
+			return ErrMoreJobs
+		}
 		template.SetName(cronJob.Name + jobInfix + strconv.Itoa(h.jobs.lastNumber+1))
 		err = h.createJob(ctx, template)
 	}
@@ -205,10 +253,12 @@ func (h *Handle) createJob(ctx context.Context, template *unstructured.Unstructu
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return ErrMoved
+	case apierrors.IsForbidden(err) && !lacksRights(err):
+		return &kube.Problem{Reason: ReasonJobRefused, Message: fmt.Sprintf("the cluster refuses the Job: %v", err), Cause: err}
 	case err != nil:
 		return hintAtRights(kube.Call{Verb: "create", Resource: jobResource.GroupResource(), Namespace: template.GetNamespace()}.Explain(err))
 	}
-	h.jobs.known[created.GetUID()] = &knownJob{job: jobOf(created), expectedUntil: h.client.clock.Now().Add(watchLag)}
+	h.jobs.known[created.GetUID()] = &knownJob{job: jobOf(created), since: h.client.clock.Now(), expectedUntil: h.client.clock.Now().Add(watchLag)}
 	h.jobs.lastNumber++
 	return nil
 }
@@ -234,6 +284,11 @@ func (h *Handle) jobTemplate(ctx context.Context, cronJob Target) (*unstructured
 	template.SetAnnotations(annotations)
 	template.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: cronJob.APIVersion, Kind: cronJob.Kind, Name: cronJob.Name, UID: cronJob.UID, Controller: new(true)}})
 	return template, nil
+}
+
+// lacksRights tells the authorizer's refusal from that of a quota or an admission policy, which has the same status.
+func lacksRights(err error) bool {
+	return strings.Contains(err.Error(), `cannot create resource "jobs"`)
 }
 
 func hintAtRights(err error) error {

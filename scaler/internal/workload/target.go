@@ -28,6 +28,7 @@ const (
 	ReasonKindUnknown  = "TargetKindUnknown"
 	ReasonNotScalable  = "TargetNotScalable"
 	ReasonNotSuspended = "CronJobNotSuspended"
+	ReasonJobRefused   = "JobRefused"
 )
 
 // Ref names a workload as a user wrote it. With no APIVersion, Kind is any
@@ -68,7 +69,7 @@ type Target struct {
 	APIVersion string
 	UID        types.UID
 	Created    time.Time
-	// Replicas is the size that is asked for, not the number of pods.
+	// Replicas is the size that is asked for, not the number of pods. A CronJob's is its unfinished Jobs.
 	Replicas      int32
 	ReadyReplicas reading.Value[int32]
 	// TemplateHash changes with the pod template, and is empty without one.
@@ -86,8 +87,6 @@ type Target struct {
 	// WaitsForOldPods means that it may make no pod while a removed one runs: it is a
 	// StatefulSet, has the strategy Recreate, or is being refused pods, as at a full quota.
 	WaitsForOldPods bool
-	// Jobs is for a CronJob, whose replicas are its unfinished Jobs.
-	Jobs JobCounts
 
 	// keepsSucceeded means that a CronJob's Jobs are still there once they have succeeded.
 	suspended, keepsSucceeded bool
@@ -202,6 +201,9 @@ func count(object *unstructured.Unstructured, path ...string) reading.Value[int3
 
 func templateHash(object *unstructured.Unstructured) string {
 	template, found, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template")
+	if !found {
+		template, found, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "jobTemplate")
+	}
 	hash := fnv.New64a()
 	if !found || json.NewEncoder(hash).Encode(template) != nil {
 		return ""

@@ -48,7 +48,9 @@ func TestWatchingChangesNoMessage(t *testing.T) {
 		url := addQueue(t, name, 8)
 		exporter := testbed.Start(t, "WEIR_QUEUE_Q_URL="+url, "WEIR_QUEUE_Q_POLL_INTERVAL=100ms")
 		exporter.Want(stream.Want{Queue: "q", Asleep: true})
-		exporter.AwaitBacklog("q", 8, 0)
+		if r := exporter.AwaitBacklog("q", 8, 0); r.Grouped != (name == "ordered.fifo") {
+			t.Errorf("%s: grouped is %t", name, r.Grouped)
+		}
 		exporter.AwaitRequests("GetQueueAttributes", 10)
 
 		got, err := moto.Get(t).SQS().ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -128,6 +129,7 @@ func (s *region) count(ctx context.Context, named source.Queue, q *queue) (readi
 		return reading.Value[int64]{}
 	}
 	measures := reading.Measures{Ready: parse(counts[0]), InFlight: parse(counts[1]), Delayed: parse(counts[2]), Approximate: true}
+	measures.Grouped = strings.HasSuffix(named.ID, ".fifo")
 	if !measures.Ready.Plus(measures.InFlight).IsKnown() {
 		return reading.Measures{}, source.Fail(reading.ReasonUnavailable, "check that the endpoint is SQS",
 			"the attributes of queue %s have no counts", named.ID)

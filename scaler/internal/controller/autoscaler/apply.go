@@ -49,6 +49,8 @@ type writer struct {
 	down     scaleDown
 	conflict writeConflict
 	retry    writeRetry
+	// startingJobs means that the last write was one batch of a larger number of Jobs.
+	startingJobs bool
 }
 
 func newWriter(instance *runtime.Instance, surveyor *surveyor) writer {
@@ -94,7 +96,7 @@ func (w *writer) apply(term context.Context, in observation, plan plan, store re
 	}
 	switch wait := w.pausedFor(in.now, up); {
 	case !plan.moves() || in.def.Spec.DryRun:
-		w.retry = writeRetry{}
+		w.retry, w.startingJobs = writeRetry{}, false
 		if plan.wantsFewer {
 			out.recheck = w.down.wait(term, in, !plan.shrinks())
 			out.pending = plan.shrinks() && w.down.survey == nil
@@ -114,8 +116,12 @@ func (w *writer) apply(term context.Context, in observation, plan plan, store re
 
 // settle notes how a write went, and when to try again.
 func (w *writer) settle(out *outcome, in observation, err error) {
+	continued := w.startingJobs
+	w.startingJobs = errors.Is(err, workload.ErrMoreJobs)
 	switch {
-	case err == nil:
+	case continued && (err == nil || w.startingJobs):
+		w.Wake() // The first batch was announced for all. Status follows the others.
+	case err == nil, w.startingJobs:
 		w.retry, out.scaled = writeRetry{}, true
 		w.conflict.written = out.Decision.Replicas
 		w.conflict.Wrote(w.Clock.Now())

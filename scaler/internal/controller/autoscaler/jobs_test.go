@@ -9,7 +9,9 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/weirscale/weir/internal/lab"
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
@@ -84,7 +86,7 @@ func TestJobsThatWereCreatedButNotSeenAreNotStartedAgain(t *testing.T) {
 	r.Backlog("encode", 3)
 	// The last leader's Jobs land just before this one's, so that no watch has shown them.
 	r.StartScalerWith(rig.ScalerOptions{Intercept: func(request *http.Request) (*http.Response, error) {
-		for i := 1; i <= 3 && request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/jobs"); i++ {
+		for i := 1; i <= 3 && createsAJob(request); i++ {
 			_ = r.Client.Create(t.Context(), &batchv1.Job{Spec: cronJob.Spec.JobTemplate.Spec, ObjectMeta: metav1.ObjectMeta{
 				Name: fmt.Sprint("encode-w", i), OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))},
 			}})
@@ -122,4 +124,59 @@ func TestNoJobIsStartedInADryRunOrFromACronJobThatRunsByItself(t *testing.T) {
 	r.AwaitCondition("encode", ready, workload.ReasonNotSuspended, "spec.suspend")
 	editSpec(r, "encode", func(s *spec) { s.DryRun = false })
 	keepsJobs(r, 0)
+}
+
+func TestMakingManyJobsStopsWithinASecond(t *testing.T) {
+	for name, stop := range map[string]func(*rig.Rig){
+		"a pause":  func(r *rig.Rig) { editSpec(r, "encode", func(s *spec) { s.Paused = true }) },
+		"a delete": func(r *rig.Rig) { r.Delete(&v1alpha1.QueueAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "encode"}}) },
+		"a purge":  func(r *rig.Rig) { r.Backlog("encode", 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rig.New(t)
+			encoder(r, func(s *spec) { s.MaxReplicas = 10_000 })
+			r.Backlog("encode", 10_000)
+			// Each Job takes at least this long, so that a number of Jobs stands for a time.
+			const perJob = 20 * time.Millisecond
+			scaler := r.StartScalerWith(rig.ScalerOptions{Intercept: func(request *http.Request) (*http.Response, error) {
+				if createsAJob(request) {
+					time.Sleep(perJob)
+				}
+				return nil, nil
+			}})
+			r.AwaitStatus("encode", "the Jobs so far", func(s status) bool { return ptr.Deref(s.CurrentReplicas, 0) >= 20 })
+			stop(r)
+			most := len(scaler.Requests("POST ", "/jobs")) + int(time.Second/perJob)
+			lab.Consistently(t, 3*time.Second, "no more Jobs", func() error {
+				if made := len(scaler.Requests("POST ", "/jobs")); made > most {
+					return fmt.Errorf("%d were made, want at most %d", made, most)
+				}
+				return nil
+			})
+			if announced := strings.Count(scaler.Logs(), "Up from"); announced != 1 {
+				t.Errorf("the Jobs were announced %d times", announced)
+			}
+		})
+	}
+}
+
+func createsAJob(request *http.Request) bool {
+	return request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/jobs")
+}
+
+func TestAQuotaThatRefusesAJobIsNamed(t *testing.T) {
+	r := rig.New(t)
+	encoder(r)
+	two := corev1.ResourceList{"count/jobs.batch": resource.MustParse("2")}
+	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "few-jobs"}, Spec: corev1.ResourceQuotaSpec{Hard: two}}
+	r.Create(quota)
+	r.EditStatus(quota, func() { quota.Status = corev1.ResourceQuotaStatus{Hard: two, Used: two} })
+	r.Backlog("encode", 3)
+	r.StartScaler()
+	if got := r.AwaitCondition("encode", ready, workload.ReasonJobRefused, "exceeded quota: few-jobs"); strings.Contains(got.Message, "scaler.jobs") {
+		t.Errorf("it blames the chart: %s", got.Message)
+	}
+	r.Delete(quota)
+	r.Clock.Step(time.Minute)
+	keepsJobs(r, 3)
 }

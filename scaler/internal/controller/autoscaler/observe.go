@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -129,21 +130,16 @@ func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, 
 func (in *observation) addTarget() {
 	t := in.target
 	in.Replicas, in.ReadyReplicas, in.GraceSeconds, in.NoReadinessProbe = t.Replicas, t.ReadyReplicas, t.GraceSeconds, t.NoReadinessProbe
-	in.Jobs = observe.JobCounts{Booting: t.Jobs.Booting, Finished: t.Jobs.Finished, Failed: t.Jobs.Failed, Sound: t.Jobs.Sound}
+	if in.def.Spec.ScaleTargetRef.IsCronJob() {
+		in.Jobs = observe.JobCounts{Recent: in.handle.RecentJobs(in.now), ReadingAgeSeconds: in.now.Sub(in.changedAt).Round(time.Millisecond).Seconds()}
+		in.Jobs.Scraped = slices.ContainsFunc(in.readings, func(r reading.Reading) bool { return r.System == reading.Prometheus })
+	}
 	in.TemplateAgeSeconds = reading.Known(max(in.now.Sub(in.template.Since.Time).Seconds(), 0))
 	for _, r := range in.readings {
 		if r.ReadyUntilDone {
 			in.Observation = in.SplitUnfinished(r.Waiting(), in.policy.Concurrency())
 		}
 	}
-}
-
-// nextBooted is in how long a Job will have run long enough to count as started.
-func (in *observation) nextBooted() time.Duration {
-	if in.target == nil || in.target.Jobs.Booting == 0 {
-		return 0
-	}
-	return in.target.Jobs.NextBooted.Sub(in.now)
 }
 
 // signalSamples starts the polling of signals if need be, and returns the latest.

@@ -57,7 +57,7 @@ func (r *reconciler) Reconcile(term context.Context, def *definition, now time.T
 	if term.Err() != nil {
 		return 0
 	}
-	next := runtime.Soonest(reload, retryAfter(in.blocked), in.recheck, in.nextBooted(), r.writer.conflict.EndsIn(now), out.Decision.RecheckAfter, out.recheck, finishing)
+	next := runtime.Soonest(reload, retryAfter(in.blocked), in.recheck, r.writer.conflict.EndsIn(now), out.Decision.RecheckAfter, out.recheck, finishing)
 	if out.pending {
 		return next
 	}

@@ -27,6 +27,7 @@ const (
 	MaxConsumers    = string(step.MaxConsumers)
 	ConsumerPaused  = string(step.ConsumerPaused)
 	JobsFailing     = string(step.JobsFailing)
+	JobsTakeNothing = string(step.JobsTakeNothing)
 
 	Counters   = "Counters"
 	LateRates  = "LateRates"

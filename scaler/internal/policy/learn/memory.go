@@ -56,7 +56,7 @@ type Memory struct {
 	intake     intake
 	starvation starvation
 	health     health
-	jobs       Jobs
+	jobs       jobs
 	// flow is large, and only the wait rule has one. A decision changes only its own copy.
 	flow *flow
 }
@@ -94,14 +94,13 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	known.Health = m.health.observe(&s, &known, clock)
 	known.Health.Booting = m.consuming.booting
 	if p.StartsJobs {
-		m.jobs.observe(p, &s, clock)
-		known.Jobs = m.jobs
+		known.Jobs = m.jobs.observe(p, &s, clock)
 	} else {
 		known.Starved = m.starvation.observe(&s, &m.intake, p.UsesWaitRule(), clock)
 	}
 
 	m.at, m.last = now, in
-	m.last.Signals, m.last.Queues = nil, nil // The caller may reuse the slices.
+	m.last.Signals, m.last.Queues, m.last.Jobs.Recent = nil, nil, nil // The caller may reuse the slices.
 	return in, known
 }
 

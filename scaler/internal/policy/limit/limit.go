@@ -201,11 +201,15 @@ func (r *Result) raiseToFloors(p *spec.Policy, in *observe.Observation, clock *s
 	}
 }
 
-// limitJobs pauses after failures, and takes back any step down.
+// limitJobs pauses after Jobs that did no good, and takes back any step down.
 func (r *Result) limitJobs(current int32, jobs learn.Jobs, clock *step.Clock) {
 	if clock.Now.Before(jobs.PausedUntil) {
 		clock.RecheckAt(jobs.PausedUntil)
-		r.Lower(current, step.JobsFailing, "Jobs are failing, so none is started until %s", jobs.PausedUntil.UTC().Format("15:04:05 UTC"))
+		why := "Jobs are failing"
+		if jobs.Trouble == step.JobsTakeNothing {
+			why = "Jobs end without taking a message"
+		}
+		r.Lower(current, jobs.Trouble, "%s, so none is started until %s", why, jobs.PausedUntil.UTC().Format("15:04:05 UTC"))
 	}
 	r.Raise(current, step.RunningJobs, "%d would do, but a Job is never stopped", r.Replicas)
 }

@@ -59,6 +59,8 @@ type Observation struct {
 	DeletedWhenUnused bool `json:"deletedWhenUnused,omitempty"`
 	// ConsumerPaused means that no queue delivers anything for now.
 	ConsumerPaused bool `json:"consumerPaused,omitempty"`
+	// Grouped means that every queue hands out one message of a group at a time.
+	Grouped bool `json:"grouped,omitempty"`
 
 	// Queues are the parts of the sums, where there are several.
 	Queues []QueueCounts `json:"queues,omitempty"`

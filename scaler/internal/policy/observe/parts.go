@@ -1,6 +1,10 @@
 package observe
 
-import "github.com/weirscale/weir/shared/reading"
+import (
+	"time"
+
+	"github.com/weirscale/weir/shared/reading"
+)
 
 // QueueCounts is one queue's part of an observation.
 type QueueCounts struct {
@@ -39,15 +43,29 @@ func (o *Observation) Sum() QueueCounts {
 	return QueueCounts{Ready: o.Ready.Or(0), InFlight: o.InFlight.Or(0), Arrived: o.Arrived, OldestAgeSeconds: o.OldestAgeSeconds, Limits: o.Limits}
 }
 
+// LongestJobBoot is how long a Job's pod may run before it asks for a message.
+const LongestJobBoot = 2 * time.Minute
+
 // JobCounts is what is known of a CronJob's Jobs. Replicas are the unfinished
 // ones, and ready replicas those whose pod runs.
 type JobCounts struct {
-	// Booting Jobs have run so briefly that they may not have asked for a message yet.
-	Booting int32 `json:"booting,omitempty"`
-	// These are counters. A Job is sound once it has succeeded, or has got past booting.
-	Finished int64 `json:"finished,omitempty"`
-	Failed   int64 `json:"failed,omitempty"`
-	Sound    int64 `json:"sound,omitempty"`
+	// Recent are those whose pod began to run, or that ended, within LongestJobBoot.
+	Recent []JobRun `json:"recent,omitempty"`
+	// ReadingAgeSeconds is the time since the read that last changed the counts.
+	ReadingAgeSeconds float64 `json:"readingAgeSeconds,omitempty"`
+	// Scraped means that the counts come through Prometheus, and so may be a minute old.
+	Scraped bool `json:"scraped,omitempty"`
+}
+
+// JobRun is one try of a Job.
+type JobRun struct {
+	ID int64 `json:"id"`
+	// AgeSeconds is the time since its pod began to run, and EndedSeconds that since it ended, if it has.
+	AgeSeconds   float64                `json:"ageSeconds"`
+	EndedSeconds reading.Value[float64] `json:"endedSeconds,omitzero"`
+	// PendingSeconds is how long it had existed by then. A busy cluster tells late that a pod runs.
+	PendingSeconds float64 `json:"pendingSeconds,omitempty"`
+	Failed         bool    `json:"failed,omitempty"`
 }
 
 // Allowance is what a ReplicaBudget leaves to one autoscaler.

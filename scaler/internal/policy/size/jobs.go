@@ -16,8 +16,12 @@ func jobsRule(d *Demand, p *spec.Policy, in *observe.Observation, jobs *learn.Jo
 	if workers, arithmetic, driver := workersByQueue(p, in, false); workers > 0 {
 		needed, working, d.Queue = workers, arithmetic, driver
 	}
+	if jobs.Abandoned > 0 {
+		needed += float64(jobs.Abandoned) / float64(p.PerWorker)
+		working += fmt.Sprintf(" + %d in flight with no Job / %d a Job", jobs.Abandoned, p.PerWorker)
+	}
 	switch {
-	case ready > 0:
+	case needed > 0:
 		d.Set(step.Size(int64(in.Replicas)+int64(step.RoundUp(needed-jobs.Unfed-1e-6))), step.Backlog,
 			"%s unfinished + ceil(%s - %s that have yet to take a message)", step.Count(in.Replicas, "Job"), working, step.Number(jobs.Unfed))
 	case in.Replicas > 0:
@@ -26,6 +30,9 @@ func jobsRule(d *Demand, p *spec.Policy, in *observe.Observation, jobs *learn.Jo
 		d.Set(0, step.Idle, "no message waits for a Job")
 	}
 	keepToLimits(d, in, step.Size)
+	if jobs.Width > 0 {
+		d.Cap(max(jobs.Width, in.Replicas), step.MessageGroups, "a message in flight blocks its group, so Weir tries %s at once, and more when each gets a message", step.Count(jobs.Width, "Job"))
+	}
 	if in.ConsumerPaused {
 		d.Cap(in.Replicas, step.ConsumerPaused, "the consumer is paused")
 	}

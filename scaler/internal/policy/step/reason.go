@@ -25,6 +25,7 @@ const (
 	Stalled         Reason = "Stalled"
 	MaxInFlight     Reason = "MaxInFlight"
 	MaxConsumers    Reason = "MaxConsumers"
+	MessageGroups   Reason = "MessageGroups"
 	ConsumerPaused  Reason = "ConsumerPaused"
 	Signal          Reason = "Signal"
 	Fallback        Reason = "Fallback"
@@ -49,4 +50,5 @@ const (
 	BusyPods        Reason = "BusyPods"
 	MaxReplicas     Reason = "MaxReplicas"
 	JobsFailing     Reason = "JobsFailing"
+	JobsTakeNothing Reason = "JobsTakeNothing"
 )

@@ -1,4 +1,4 @@
-// Command bench prints the tables of docs/wait-rule-figures.md.
+// Command bench prints the tables of docs/wait-rule-figures.md and docs/jobs.md.
 package main
 
 import (
@@ -21,7 +21,12 @@ func main() {
 	plain := flag.Int("plain", 240, "how many plain worlds to draw")
 	widened := flag.Int("widened", 12, "how many worlds of each widened kind to draw")
 	verbose := flag.Bool("v", false, "list every world")
+	jobs := flag.Int("jobs", 0, "print only the table of docs/jobs.md, from so many worlds of each kind")
 	flag.Parse()
+	if *jobs > 0 {
+		printJobs(*seed, *jobs, *verbose)
+		return
+	}
 	traces := must(worlds.ReadTraces(*folder))
 	if traces == nil {
 		fmt.Print("Built-in shapes stand in for the recorded traces.\n\n")

@@ -47,6 +47,8 @@ test: tools ## Test every module with the race detector, against real servers
 faults: tools ## Break each part under load and check the recovery; WEIR_FAULT_SEED varies it
 	go test -tags faults -vet=off -count=1 -timeout 15m $(TESTFLAGS) ./e2e/faults
 
+# The linter's cache holds paths, so one that checkouts share reports on another's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run golangci-lint on all code and tests, and actionlint on the workflows
 	@hack/tools.sh golangci-lint actionlint
 	@$(PINNED) actionlint .github/workflows/*.yml

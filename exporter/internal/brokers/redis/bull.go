@@ -178,6 +178,9 @@ func (b *bull) jobsByWorker(ctx context.Context, key string, active int64) (map[
 	if active == 0 {
 		return running, nil
 	}
+	if err := b.checkBytes(ctx, "workers", key+"active"); err != nil {
+		return nil, err
+	}
 	ids, err := b.ask(ctx, "workers", keyed("LRANGE", key+"active", "0", strconv.Itoa(maxWorkers)))
 	if err != nil {
 		return nil, err

@@ -71,6 +71,18 @@ func TestLargeJobsAreNotReadWhateverTheirOrder(t *testing.T) {
 			"queue=mail&framework=bullmq", `redis.call('LPUSH', 'bull:mail:wait', 1) redis.call('HSET', 'bull:mail:1', 'timestamp', 1, 'opts', ` + large + `)`,
 			known(1), known(0), "",
 		},
+		"the IDs of RQ's running jobs": {
+			"queue=mail&framework=rq", `redis.call('LPUSH', 'rq:queue:mail:intermediate', ` + large + `) redis.call('ZADD', 'rq:wip:mail', 1, ` + large + `)`,
+			known(0), known(2), "",
+		},
+		"the names of RQ's workers": {
+			"queue=mail&framework=rq", `redis.call('SADD', 'rq:workers:mail', ` + large + `)`,
+			known(0), known(0), "is over 4 MiB",
+		},
+		"the names of Sidekiq's processes": {
+			"queue=mail&framework=sidekiq", `redis.call('SADD', 'processes', ` + large + `)`,
+			known(0), reading.Value[int64]{}, "is over 4 MiB",
+		},
 		"a stream with no lag": {
 			"stream=mail&group=g", `for i = 1, 3 do redis.call('XADD', 'mail', i, 'job', i == 1 and ` + large + ` or 'x') end
 			redis.call('XGROUP', 'CREATE', 'mail', 'g', 0) redis.call('XDEL', 'mail', 2)`,

@@ -149,6 +149,9 @@ func (l *look) each(ctx context.Context, s span, visit func(reply)) error {
 	return nil
 }
 
+// measure asks for the bytes of all of a key, where the default would guess from a sample.
+func measure(key string) command { return command{[]string{"MEMORY", "USAGE", key, "SAMPLES", "0"}, 2} }
+
 func (l *look) checkSize(ctx context.Context, s span) error {
 	if s.elements > maxMeasured {
 		return errKeyTooLarge
@@ -159,7 +162,7 @@ func (l *look) checkSize(ctx context.Context, s span) error {
 	if !s.isList {
 		l.measured += s.elements // A list is measured by its few nodes.
 	}
-	replies, err := l.fetch(ctx, command{[]string{"MEMORY", "USAGE", s.key, "SAMPLES", "0"}, 2})
+	replies, err := l.fetch(ctx, measure(s.key))
 	switch {
 	case err != nil && source.AsProblem(err, "").Reason != reading.ReasonUnreachable:
 		return errUnmeasured

@@ -36,24 +36,28 @@ func (q *rq) Read(ctx context.Context, queue source.Request) (source.Sample, err
 	key := rq + "queue:" + queue.ID
 	var t transaction
 	waiting, taken, started, head := t.add("LLEN", key), t.add("LLEN", key+":intermediate"), t.add("ZCARD", rq+"wip:"+queue.ID), t.add("LINDEX", key, "0")
-	last := strconv.Itoa(maxWorkers - 1)
-	takenJobs, executions := t.add("LRANGE", key+":intermediate", "0", last), t.add("ZRANGE", rq+"wip:"+queue.ID, "0", last)
 	scheduled, scheduler := t.addTimers(rq+"scheduled:"+queue.ID, 1e-3, time.Now()), t.add("EXISTS", rq+"scheduler-lock:"+queue.ID)
 	listed, suspended, workers := t.add("SISMEMBER", rq+"queues", key), t.add("EXISTS", rq+"suspended"), &reply{}
 	unlisted := state.workers.check(func() error { return q.checkMembers(ctx, "workers", rq+"workers:"+queue.ID, maxWorkers) })
 	if unlisted == nil {
 		workers = t.add("SMEMBERS", rq+"workers:"+queue.ID)
 	}
-	// The workers' counts must be of the same moment as the lists, so those of a new worker take a second try.
+	// The workers' counts must be of the same moment as the lists, so a new worker takes a second try, as does a job in two lists.
 	hashes := map[string]*reply{}
+	takenJobs, executions := &reply{}, &reply{}
 	for try, names := 0, slices.Collect(maps.Keys(state.done)); try < 2; try, names = try+1, workers.texts() {
-		asked := len(hashes)
+		asked := len(t.commands)
+		if forking := taken.count() > 0 && started.count() > 0; forking && taken.count()+started.count() <= maxWorkers &&
+			q.checkBytes(ctx, "workers", key+":intermediate", rq+"wip:"+queue.ID) == nil {
+			last := strconv.Itoa(maxWorkers - 1)
+			takenJobs, executions = t.add("LRANGE", key+":intermediate", "0", last), t.add("ZRANGE", rq+"wip:"+queue.ID, "0", last)
+		}
 		for _, name := range names {
 			if hashes[name] == nil && len(hashes) < maxWorkers {
 				hashes[name] = t.add("HMGET", name, "hostname", "state", "queues", "successful_job_count", "failed_job_count")
 			}
 		}
-		if try > 0 && len(hashes) == asked {
+		if try > 0 && len(t.commands) == asked {
 			break
 		}
 		if err := q.snapshot(ctx, queue, &t); err != nil {

@@ -60,7 +60,7 @@ func (r *reader) members(ctx context.Context, call, key string, limit int64) ([]
 	return replies[0].texts(), nil
 }
 
-// tooManyError says that a set is too large to list.
+// tooManyError says that a key is too large to list.
 type tooManyError struct{ reading.Problem }
 
 func (e tooManyError) Unwrap() error { return e.Problem }
@@ -69,9 +69,25 @@ func tooMany(err error) bool { return errors.As(err, new(tooManyError)) }
 
 // checkMembers fails only for a set that is known to be too large. Other faults show in the request that follows.
 func (r *reader) checkMembers(ctx context.Context, call, key string, limit int64) error {
-	if replies, err := r.ask(ctx, call, keyed("SCARD", key)); err == nil && replies[0].count() > limit {
+	replies, err := r.ask(ctx, call, keyed("SCARD", key))
+	switch {
+	case err != nil || replies[0].count() == 0:
+		return nil
+	case replies[0].count() > limit:
 		return tooManyError{source.Fail(reading.ReasonUnsupported, "remove the members that have departed, or split the database",
 			"set %s has over %d members, the most that Weir lists", source.Quote(key), limit)}
+	}
+	return r.checkBytes(ctx, call, key)
+}
+
+// checkBytes fails for a key of names or IDs that is known to be too large to list. The caller
+// has bounded their number, since the server goes through them all to tell.
+func (r *reader) checkBytes(ctx context.Context, call string, keys ...string) error {
+	for _, key := range keys {
+		if replies, err := r.ask(ctx, call, measure(key)); err == nil && replies[0].count() > maxPayloadBytes {
+			return tooManyError{source.Fail(reading.ReasonUnsupported, "use shorter names and job IDs",
+				"key %s is over %d MiB, the most that Weir lists", source.Quote(key), maxPayloadBytes>>20)}
+		}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -78,28 +79,39 @@ func TestMoreLargeRequestsThanBuffersAreAllDelivered(t *testing.T) {
 }
 
 // What a pod can write to a caller that reads nothing lies in four sockets, and two of them are the scaler's.
-func TestASlowDownloadFillsOnlySmallBuffers(t *testing.T) {
+func TestSlowDownloadsFillOnlySmallBuffers(t *testing.T) {
+	const downloads = 150
 	s := asleep(t)
 	pod, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	lab.Require(t, err)
 	defer pod.Close()
-	caller := s.send(get("/"))
-	s.wake(pod.Addr().String())
-	conn, err := pod.Accept()
-	lab.Require(t, err)
-	defer conn.Close()
-	lab.Require(t, conn.(*net.TCPConn).SetWriteBuffer(16<<10))
-	lab.Require(t, caller.SetReadBuffer(64<<10))
-
-	// A fast start is what makes the kernel grow its buffers.
-	const fast = 16 << 20
-	go func() { _, _ = io.CopyN(io.Discard, caller, fast) }()
-	_, err = conn.Write(make([]byte, fast))
-	lab.Require(t, err)
-	lab.Require(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
-	if buffered, _ := conn.Write(make([]byte, fast)); buffered > 400<<10 {
-		t.Errorf("%d KiB lie between the pod and its caller", buffered>>10)
+	// A fast start is what makes the kernel grow its buffers. Then the callers stop reading.
+	fast := make([]byte, 4<<20)
+	for range downloads {
+		caller := s.send(get("/"))
+		lab.Require(t, caller.SetReadBuffer(64<<10))
+		go func() { _, _ = io.CopyN(io.Discard, caller, int64(len(fast))) }()
 	}
+	s.awaitWaiting(downloads)
+	s.wake(pod.Addr().String())
+
+	var sending sync.WaitGroup
+	for range downloads {
+		conn, err := pod.Accept()
+		lab.Require(t, err)
+		defer conn.Close()
+		lab.Require(t, conn.(*net.TCPConn).SetWriteBuffer(16<<10))
+		sending.Go(func() {
+			_, err := conn.Write(fast)
+			if err = errors.Join(err, conn.SetWriteDeadline(time.Now().Add(time.Second))); err != nil {
+				t.Error(err)
+			}
+			if buffered, _ := conn.Write(fast); buffered > 400<<10 {
+				t.Errorf("%d KiB lie between the pod and a caller", buffered>>10)
+			}
+		})
+	}
+	sending.Wait()
 }
 
 func TestEveryCallerOfABurstPastTheLimitGetsItsAnswer(t *testing.T) {

@@ -2,17 +2,14 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
+	"net/http"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
@@ -21,7 +18,8 @@ import (
 	"github.com/weirscale/weir/shared/settings"
 )
 
-const reportTimeout = 5 * time.Minute
+// reportQueryTimeout is Prometheus's own default, since a report's queries span days.
+const reportQueryTimeout = 2 * time.Minute
 
 type reportFlags struct {
 	address, configFile string
@@ -68,9 +66,7 @@ func (f *reportFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(command.Context(), reportTimeout)
-	defer cancel()
-	reports, err := report.Read(ctx, prometheus.NewAPI(client), o)
+	reports, err := report.Read(command.Context(), client.For(""), o)
 	switch {
 	case err != nil:
 		return err
@@ -80,20 +76,22 @@ func (f *reportFlags) run(command *cobra.Command, args []string) error {
 	return f.output.print(command.OutOrStdout(), reports, func(table io.Writer) { report.WriteTable(table, reports) })
 }
 
-func (f *reportFlags) client() (_ api.Client, err error) {
-	config, file := api.Config{Address: f.address}, f.configFile
+func (f *reportFlags) client() (_ *promql.Client, err error) {
+	address, file := f.address, f.configFile
 	// The scaler's login goes only to the scaler's Prometheus.
-	if config.Address == "" {
-		config.Address, file = os.Getenv(settings.PrometheusURL), cmp.Or(file, os.Getenv(settings.PrometheusConfigFile))
+	if address == "" {
+		address, file = os.Getenv(settings.PrometheusURL), cmp.Or(file, os.Getenv(settings.PrometheusConfigFile))
 	}
-	// The parser's own error would quote a password.
-	if parsed, err := url.Parse(config.Address); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {
-		return nil, errors.New("--prometheus: expected a URL such as http://prometheus:9090")
-	}
+	var transport http.RoundTripper
 	if file != "" {
-		if config.RoundTripper, err = promql.LoadTransport(file); err != nil {
+		if transport, err = promql.LoadTransport(file); err != nil {
 			return nil, fmt.Errorf("--prometheus-config: %w", err)
 		}
 	}
-	return api.NewClient(config)
+	client, err := promql.NewClient(address, transport, func(string) bool { return true })
+	if err != nil {
+		return nil, fmt.Errorf("--prometheus: %w", err)
+	}
+	client.Timeout = reportQueryTimeout
+	return client, nil
 }

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// A query waits for a slot for at most slotTimeout, and then has queryTimeout.
+	// A query waits for a slot for at most slotTimeout, and then has queryTimeout by default.
 	slotTimeout  = 5 * time.Second
 	queryTimeout = 10 * time.Second
 	quickAnswer  = time.Second
@@ -43,6 +43,9 @@ var (
 
 // Client reaches one Prometheus. It may be nil.
 type Client struct {
+	// Timeout is how long a query may take. It is set before the first.
+	Timeout time.Duration
+
 	address *url.URL
 	http    *http.Client
 	allows  func(namespace string) bool
@@ -61,7 +64,7 @@ func NewClient(address string, transport http.RoundTripper, allows func(namespac
 	if transport == nil {
 		transport = &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxQueries, MaxResponseHeaderBytes: maxInstantBytes}
 	}
-	return &Client{address: parsed, allows: allows, slots: newSlots(), http: &http.Client{
+	return &Client{Timeout: queryTimeout, address: parsed, allows: allows, slots: newSlots(), http: &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
@@ -126,10 +129,10 @@ func (q *Query) ask(ctx context.Context, endpoint string, form url.Values, limit
 }
 
 func (c *Client) exchange(ctx context.Context, endpoint string, form url.Values, limit int64, decode func(status int, body []byte) error) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	// Behind a proxy, the server may not notice that its caller has given up.
-	form.Set("timeout", queryTimeout.String())
+	form.Set("timeout", c.Timeout.String())
 	response, err := c.send(ctx, endpoint, form)
 	if err != nil {
 		return plainError(err)

@@ -4,17 +4,16 @@ package report
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
-	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/input/promql"
 )
 
 const (
@@ -35,8 +34,8 @@ type Options struct {
 }
 
 // Read asks Prometheus, and returns a Report for each autoscaler that it has heard of in the period.
-func Read(ctx context.Context, api prometheus.API, o Options) ([]Report, error) {
-	names, err := list(ctx, api, o)
+func Read(ctx context.Context, prometheus promql.Tenant, o Options) ([]Report, error) {
+	names, err := list(ctx, prometheus, o)
 	if err != nil {
 		return nil, err
 	}
@@ -46,16 +45,16 @@ func Read(ctx context.Context, api prometheus.API, o Options) ([]Report, error) 
 	}
 	// A multiple of the step holds the same number of scrapes each time.
 	step := o.Step * time.Duration(int64(o.To.Sub(o.From)/o.Step)/steps+1)
-	period := prometheus.Range{Start: o.To.Add(-o.To.Sub(o.From).Truncate(step)), End: o.To, Step: step}
+	start := o.To.Add(-o.To.Sub(o.From).Truncate(step))
 
 	reports := make([]Report, len(names))
 	for i, name := range names {
 		labels := fmt.Sprintf("namespace=%q,name=%q", name["namespace"], name["name"])
-		matrix, err := whole[model.Matrix](api.QueryRange(ctx, fmt.Sprintf(`{__name__=~"%s(.*_seconds_total|messages_started_total|condition_reason|m.._replicas|dry_run_.*)",%s}`, prefix, labels), period))
+		matrix, err := prometheus.Query(fmt.Sprintf(`{__name__=~"%s(.*_seconds_total|messages_started_total|condition_reason|m.._replicas|dry_run_.*)",%s}`, prefix, labels)).Matrix(ctx, start, o.To, step)
 		if err != nil {
 			return nil, err
 		}
-		peak, err := whole[model.Vector](api.Query(ctx, fmt.Sprintf("max(max_over_time(%scurrent_replicas{%s}[%s]))", prefix, labels, o.window()), o.To))
+		peak, err := prometheus.Query(fmt.Sprintf("max(max_over_time(%scurrent_replicas{%s}[%s]))", prefix, labels, o.window())).Vector(ctx, o.To)
 		if err != nil {
 			return nil, err
 		}
@@ -63,15 +62,15 @@ func Read(ctx context.Context, api prometheus.API, o Options) ([]Report, error) 
 		for _, sample := range peak {
 			reports[i].PeakReplicas = float64(sample.Value)
 		}
-		reports[i].summarise(timeline{period, matrix})
+		reports[i].summarise(timeline{start, o.To, step, matrix})
 	}
 	return reports, nil
 }
 
 func (o Options) window() model.Duration { return model.Duration(o.To.Sub(o.From)) }
 
-func list(ctx context.Context, api prometheus.API, o Options) (names []model.Metric, err error) {
-	all, err := whole[model.Vector](api.Query(ctx, fmt.Sprintf("count by (namespace, name) (last_over_time(%spod_seconds_total[%s]))", prefix, o.window()), o.To))
+func list(ctx context.Context, prometheus promql.Tenant, o Options) (names []model.Metric, err error) {
+	all, err := prometheus.Query(fmt.Sprintf("count by (namespace, name) (last_over_time(%spod_seconds_total[%s]))", prefix, o.window())).Vector(ctx, o.To)
 	for _, sample := range all {
 		namespace, name := string(sample.Metric["namespace"]), string(sample.Metric["name"])
 		if cmp.Or(o.Namespace, namespace) == namespace && (o.Name == "" || o.Name == name || o.Name == strings.TrimPrefix(name, v1alpha1.DeclaredPrefix)) {
@@ -94,24 +93,11 @@ func list(ctx context.Context, api prometheus.API, o Options) (names []model.Met
 	return names, nil
 }
 
-// whole refuses an answer with warnings, since a store that is down would pass for a gap.
-func whole[T model.Value](value model.Value, warnings prometheus.Warnings, _ prometheus.Infos, err error) (T, error) {
-	answer, fits := value.(T)
-	switch {
-	case err != nil:
-		return answer, fmt.Errorf("asking Prometheus: %w", err)
-	case len(warnings) > 0:
-		return answer, fmt.Errorf("the answer may be incomplete: %.500s", warnings[0])
-	case !fits:
-		return answer, errors.New("the answer is not in the format of Prometheus's API")
-	}
-	return answer, nil
-}
-
 // timeline is one autoscaler's series, sampled at the edges of even steps.
 type timeline struct {
-	prometheus.Range
-	series model.Matrix
+	Start, End time.Time
+	Step       time.Duration
+	series     model.Matrix
 }
 
 func (t timeline) steps() int           { return int(t.End.Sub(t.Start) / t.Step) }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,11 +15,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	"github.com/prometheus/client_golang/api"
-	prometheus "github.com/prometheus/client_golang/api/prometheus/v1"
 
 	"github.com/weirscale/weir/internal/lab"
 	"github.com/weirscale/weir/internal/lab/promlab"
+	"github.com/weirscale/weir/scaler/internal/input/promql"
 	"github.com/weirscale/weir/scaler/internal/policy"
 	"github.com/weirscale/weir/shared/reading"
 )
@@ -45,14 +46,14 @@ func perMinute(rise float64) func(float64) float64 {
 	return func(minutes float64) float64 { return rise * minutes }
 }
 
-func (p *past) serve(t *testing.T) prometheus.API {
+func (p *past) serve(t *testing.T) promql.Tenant {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "past.txt")
 	lab.Require(t, os.WriteFile(file, []byte(p.text.String()+"# EOF\n"), 0o600))
 	// Series end with no marker in such a file, so Prometheus must not carry a value on.
-	client, err := api.NewClient(api.Config{Address: promlab.WithHistory(t, file, "--query.lookback-delta=30s").URL()})
+	client, err := promql.NewClient(promlab.WithHistory(t, file, "--query.lookback-delta=30s").URL(), nil, func(string) bool { return true })
 	lab.Require(t, err)
-	return prometheus.NewAPI(client)
+	return client.For("")
 }
 
 // addOrders has 10 pods, 6 of them at work, and 100 messages a minute. Nothing is scraped in the third
@@ -140,5 +141,21 @@ func TestReportsFromARealPrometheus(t *testing.T) {
 	}
 	if _, err := Read(t.Context(), server, Options{From: p.at(-120), To: p.at(-60), Step: time.Minute}); err == nil || !strings.Contains(err.Error(), "scrapes the scaler") {
 		t.Errorf("with no data: %v", err)
+	}
+}
+
+func TestAnAnswerThatIsNotWholeGivesNoReport(t *testing.T) {
+	for answer, want := range map[string]string{
+		`{"status":"success","isPartial":true,"data":{"resultType":"vector","result":[]}}`: "isPartial",
+		`{"status":"success","data":{"resultType":"vector","result":[null]}}`:              "not in the format",
+		`{"status":"success","data":{"resultType":"matrix","result":[]}}`:                  "not in the format",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer) }))
+		client, err := promql.NewClient(server.URL, nil, func(string) bool { return true })
+		lab.Require(t, err)
+		_, err = Read(t.Context(), client.For(""), Options{From: time.Unix(0, 0), To: time.Unix(600, 0), Step: time.Minute})
+		if server.Close(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v", answer, err)
+		}
 	}
 }

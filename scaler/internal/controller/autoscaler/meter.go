@@ -26,10 +26,11 @@ type meter struct {
 	at                      time.Time
 	pods, busy              float64
 	podSeconds, busySeconds float64
-	hasTarget, sawWork      bool
+	sawWork                 bool
 	// model is nil outside a dry run.
 	model *v1alpha1.Learned
-	wait  time.Duration
+	// wait is zero under the backlog rule.
+	wait time.Duration
 }
 
 func (m *meter) add(report *Report, now time.Time) {
@@ -40,9 +41,9 @@ func (m *meter) add(report *Report, now time.Time) {
 	m.pods = float64(report.Pods)
 	m.busy, m.sawWork = min(r.BusyPods.Or(0), m.pods), m.sawWork || r.BusyPods.IsKnown()
 
-	m.hasTarget, m.model = report.TargetWait > 0, nil
-	if m.hasTarget && report.Spec.DryRun {
-		m.model, m.wait = report.Status.Learned, report.TargetWait
+	m.wait, m.model = report.TargetWait, nil
+	if m.wait > 0 && report.Spec.DryRun {
+		m.model = report.Status.Learned
 	}
 }
 
@@ -58,7 +59,7 @@ func (m meter) collect(out *runtime.Samples) {
 	if m.sawWork {
 		out.Counter(busySecondsDesc, m.busySeconds)
 	}
-	if m.hasTarget {
+	if m.wait > 0 {
 		out.Counter(startedDesc, m.started.OnTime, "on_time")
 		out.Counter(startedDesc, m.started.Late, "late")
 		out.Counter(startedDesc, m.started.Unknown, "unknown")

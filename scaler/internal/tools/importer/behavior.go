@@ -118,13 +118,9 @@ func (c *conversion) policies(upRules, downRules hpaRules) {
 	}
 }
 
-// pickPolicy returns one policy to stand for all those of a direction.
-func (c *conversion) pickPolicy(direction string, rules hpaRules) (hpaPolicy, bool) {
-	path := behaviorPath + direction + "."
-	leaveOut(c, path, rules.Rest)
-	var policies []hpaPolicy
+func (c *conversion) checkedPolicies(direction string, rules hpaRules) (policies []hpaPolicy) {
 	for i, policy := range rules.Policies {
-		field := fmt.Sprintf("%spolicies[%d]", path, i)
+		field := fmt.Sprintf("%s%s.policies[%d]", behaviorPath, direction, i)
 		p := hpaPolicy{c.count(field+".value", policy.Value, 0), c.count(field+".periodSeconds", policy.PeriodSeconds, 0), policy.Type == "Percent"}
 		if p.amount == 0 || p.period == 0 || !p.percent && policy.Type != "Pods" {
 			c.fail("%s: expected the type Pods or Percent, and a value and periodSeconds above 0", field)
@@ -132,6 +128,14 @@ func (c *conversion) pickPolicy(direction string, rules hpaRules) (hpaPolicy, bo
 		}
 		policies = append(policies, p)
 	}
+	return policies
+}
+
+// pickPolicy returns one policy to stand for all those of a direction.
+func (c *conversion) pickPolicy(direction string, rules hpaRules) (hpaPolicy, bool) {
+	path := behaviorPath + direction + "."
+	leaveOut(c, path, rules.Rest)
+	policies := c.checkedPolicies(direction, rules)
 	if len(policies) == 0 || rules.SelectPolicy == "Disabled" {
 		return hpaPolicy{}, false
 	}

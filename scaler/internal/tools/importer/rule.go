@@ -44,7 +44,7 @@ func Model(objects []Object) (k simulate.KEDA, leftOut []string, err error) {
 	k.PerWorker, k.ReadyOnly = c.backlogs[0].perWorker, c.backlogs[0].readyOnly
 	k.WindowSeconds, k.CooldownSeconds = int(spec.StabilizationWindow.Seconds()), int(spec.IdleAfter.Seconds())
 	k.PollSeconds = max(int(c.count("spec.pollingInterval", from.PollingInterval, kedaPollingInterval)), 1)
-	k.Up, k.Down = c.rate(behavior.ScaleUp), c.rate(behavior.ScaleDown)
+	k.Up, k.Down = c.rate("scaleUp", behavior.ScaleUp), c.rate("scaleDown", behavior.ScaleDown)
 	k.LimitGrowth = len(k.Up.Policies) == 0
 
 	for _, t := range from.Triggers {
@@ -70,13 +70,10 @@ func Model(objects []Object) (k simulate.KEDA, leftOut []string, err error) {
 	return k, slices.Compact(leftOut), err
 }
 
-// rate reads policies that the conversion has already checked.
-func (c *conversion) rate(rules hpaRules) simulate.Rate {
+func (c *conversion) rate(direction string, rules hpaRules) simulate.Rate {
 	rate := simulate.Rate{Slowest: rules.SelectPolicy == "Min", Disabled: rules.SelectPolicy == "Disabled"}
-	for _, p := range rules.Policies {
-		rate.Policies = append(rate.Policies, simulate.RatePolicy{
-			Amount: float64(c.count("value", p.Value, 0)), Percent: p.Type == "Percent", PeriodSeconds: int(c.count("periodSeconds", p.PeriodSeconds, 0)),
-		})
+	for _, p := range c.checkedPolicies(direction, rules) {
+		rate.Policies = append(rate.Policies, simulate.RatePolicy{Amount: float64(p.amount), Percent: p.percent, PeriodSeconds: int(p.period)})
 	}
 	return rate
 }

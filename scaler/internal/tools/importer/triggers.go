@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -53,7 +54,6 @@ var triggerTypes = map[string]func(*trigger){
 }
 
 func (c *conversion) triggers(specs []triggerSpec, env environment) {
-	var thresholds []float64
 	var unknown []string
 	var readyOnly []string
 	for i, spec := range specs {
@@ -69,7 +69,6 @@ func (c *conversion) triggers(specs []triggerSpec, env environment) {
 		first := len(c.queues)
 		convert(t)
 		if t.perWorker > 0 {
-			thresholds = append(thresholds, t.perWorker)
 			c.backlogs = append(c.backlogs, backlogTrigger{t.perWorker, t.readyOnly || spec.countsOnlyReady()})
 		}
 		for i := first; i < len(c.queues); i++ {
@@ -87,8 +86,8 @@ func (c *conversion) triggers(specs []triggerSpec, env environment) {
 	case len(specs) == 0:
 		c.fail("spec.triggers: missing")
 	case len(c.queues) > 0:
-		c.setThreshold(thresholds)
-		c.excludeInFlight(readyOnly, len(thresholds))
+		c.setThreshold()
+		c.excludeInFlight(readyOnly, len(c.backlogs))
 	case len(unknown) > 0:
 		// What is left would size the workload without a look at its work.
 		c.fail("spec.triggers: found %s, which Weir does not read; if Prometheus has the backlog, write it as a queue's queries (docs/prometheus.md)", strings.Join(unknown, ", "))
@@ -96,12 +95,12 @@ func (c *conversion) triggers(specs []triggerSpec, env environment) {
 }
 
 // setThreshold makes the smallest the default. A queue with a larger one gets that as its own.
-func (c *conversion) setThreshold(thresholds []float64) {
-	if len(thresholds) == 0 {
+func (c *conversion) setThreshold() {
+	if len(c.backlogs) == 0 {
 		c.note("no trigger gives a backlog for each replica, so the wait rule sets the size, with its default targetWait")
 		return
 	}
-	smallest := slices.Min(thresholds)
+	smallest := slices.MinFunc(c.backlogs, func(a, b backlogTrigger) int { return cmp.Compare(a.perWorker, b.perWorker) }).perWorker
 	perWorker := int32(max(math.Floor(smallest), 1))
 	c.result.Spec.TargetMessagesPerWorker = &perWorker
 	if float64(perWorker) != smallest {

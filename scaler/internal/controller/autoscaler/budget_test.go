@@ -20,6 +20,7 @@ import (
 	"github.com/weirscale/weir/internal/lab"
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/app/rig"
+	"github.com/weirscale/weir/scaler/internal/controller/autoscaler"
 	"github.com/weirscale/weir/scaler/internal/controller/budget"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
 	"github.com/weirscale/weir/scaler/internal/policy/step"
@@ -221,5 +222,21 @@ func TestTheLimitHoldsUnderRacingDemandSlowWritesAndChangesOfLeader(t *testing.T
 	events.Stop()
 	if watching.Wait(); highest > limit || highest < limit-4 || writes < 20 {
 		t.Errorf("%d writes took at most %d of %d", writes, highest, limit)
+	}
+}
+
+func TestAMemberGetsTimeToFinishWhereReplacementsFitTheBudget(t *testing.T) {
+	for limit, want := range map[int32][]int64{4: nil, 6: {600, 600}} {
+		t.Run(fmt.Sprint("a limit of ", limit), func(t *testing.T) {
+			r, _, _ := running(t, 4, func(s *spec) { s.Budget = &v1alpha1.BudgetRef{Name: "db"} })
+			newBudget(r, limit)
+			awaitBudget(r, budget.ReasonWithinLimit, v1alpha1.BudgetMember{Name: "orders", Cost: 1, Held: 4, Wanted: 4, Share: 4})
+			r.Backlog("orders", 2)
+			r.AwaitReplicas("orders", 2)
+			wantGraces(r, want...)
+			if want == nil {
+				r.AwaitCondition("orders", timeToFinish, autoscaler.ReasonOwnGracePeriod, "no room")
+			}
+		})
 	}
 }

@@ -111,7 +111,7 @@ func (d *scaleDown) commit(term context.Context, in observation, out *outcome) e
 	if err := write(term, in, out); err != nil {
 		return err
 	}
-	d.deleter.written(in, c.deletes, victims, d.survey.RollingOut())
+	d.deleter.written(in, d.wanted, c.deletes, victims, d.survey.RollingOut())
 	out.removed = victims
 	return nil
 }

@@ -45,10 +45,9 @@ const (
 	skippedAfterFailure
 )
 
-// mayDelete reports whether the victims among the surveyed pods can be deleted.
-func (d *deleter) mayDelete(s *survey, in observation) bool {
-	// The replacements for deleted pods would take a budget past its limit.
-	if !s.Target.CountsDeletedPods() || in.def.Spec.Budget != nil {
+// mayDelete reports whether so many victims among the surveyed pods can be deleted.
+func (d *deleter) mayDelete(s *survey, in observation, victims int32) bool {
+	if !s.Target.CountsDeletedPods() || !in.replacementsFit(victims) {
 		return false
 	}
 	if busy.Refused(s.err) {
@@ -58,6 +57,11 @@ func (d *deleter) mayDelete(s *survey, in observation) bool {
 		d.unwritten = nil // The last leader died before its deletes.
 	}
 	return d.unwritten == nil && !in.contested && in.now.Sub(d.refusedAt) >= refusalRetry && slices.ContainsFunc(s.Pods, busy.Pod.Deletable)
+}
+
+// replacementsFit reports whether the pods that a ReplicaSet makes in place of deleted ones would keep within the budget.
+func (in *observation) replacementsFit(deleted int32) bool {
+	return in.Budget == nil || in.target.Kind == "StatefulSet" || deleted <= in.Budget.Spare
 }
 
 // intend returns what must be stored before a cut.
@@ -104,14 +108,14 @@ func (d *deleter) delete(term context.Context, client typedcorev1.PodsGetter, in
 }
 
 // written notes that the size has been lowered, after deletes or without.
-func (d *deleter) written(in observation, deleted bool, victims []busy.Pod, rollingOut bool) {
+func (d *deleter) written(in observation, wanted int32, deleted bool, victims []busy.Pod, rollingOut bool) {
 	switch {
 	case deleted:
 		d.skipped = notSkipped
 	case !in.target.CountsDeletedPods():
 		d.skipped = skippedForKind
 	case !slices.ContainsFunc(victims, busy.Pod.Deletable):
-	case in.def.Spec.Budget != nil:
+	case !in.replacementsFit(in.Replicas - wanted):
 		d.skipped = skippedForBudget
 	case d.unwritten != nil:
 		d.skipped = skippedAfterFailure
@@ -171,7 +175,7 @@ func (d *deleter) condition(in observation) metav1.Condition {
 	switch {
 	case c.Status == metav1.ConditionFalse:
 	case d.skipped == skippedForBudget:
-		c = ownPeriod("The replacements for deleted pods would pass the budget's limit, so Weir deletes none, and a removed pod gets only its own grace period.")
+		c = ownPeriod("At the last scale-down the budget had no room for the replacements of deleted pods, so Weir deleted none, and a removed pod got only its own grace period.")
 	case d.skipped == skippedForKind:
 		c = ownPeriod("Weir does not know how a " + in.target.Kind + " treats a deleted pod, so it deletes none, and a removed pod gets only its own grace period.")
 		c.Status = metav1.ConditionUnknown

@@ -153,7 +153,7 @@ func (d *scaleDown) takeSurvey(in observation, found survey) {
 	if !matched {
 		found.source = v1alpha1.SourceCount
 	}
-	found.Deletes = d.deleter.mayDelete(&found, in)
+	found.Deletes = d.deleter.mayDelete(&found, in, d.from-d.wanted)
 	for i := range found.Pods {
 		// These are the replacements of deleted pods, and the write is to take them before they start.
 		if pod := &found.Pods[i]; d.deleter.unwritten != nil && pod.Status.Phase == corev1.PodPending {

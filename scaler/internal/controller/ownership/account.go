@@ -144,6 +144,17 @@ func (a *account) room(m *member) int32 {
 	return int32(min(int64(m.stake.Replicas)+max(free, 0)/int64(m.cost), math.MaxInt32))
 }
 
+// spare is the part of the limit that no member holds or wants.
+func (a *account) spare() int32 {
+	free := int64(a.limit)
+	for _, m := range a.members {
+		if !m.dryRun {
+			free -= int64(max(m.held.value, m.wanted.value)) * int64(m.cost)
+		}
+	}
+	return int32(max(free, 0))
+}
+
 // shares divides the limit, by name. A dry run is shown what it would get, and takes nothing.
 func (a *account) shares(withDryRuns bool) map[string]int32 {
 	var asking []budget.Member
@@ -163,9 +174,10 @@ func (a *account) shares(withDryRuns bool) map[string]int32 {
 func (a *account) divide() (state BudgetState, changed []string) {
 	state.Problem = a.problem()
 	shares, previews := a.shares(false), a.shares(true)
+	spare := a.spare()
 	for _, name := range slices.Sorted(maps.Keys(a.members)) {
 		m := a.members[name]
-		next := observe.Allowance{Share: shares[name], Room: min(shares[name], a.room(m))}
+		next := observe.Allowance{Share: shares[name], Room: min(shares[name], a.room(m)), Spare: spare / m.cost}
 		if m.dryRun {
 			next = observe.Allowance{Share: previews[name], Room: previews[name]}
 		} else {

@@ -74,6 +74,8 @@ type Allowance struct {
 	// others may still have to give up theirs.
 	Share int32 `json:"share"`
 	Room  int32 `json:"room"`
+	// Spare is how many more of its pods would fit in what no member holds or wants.
+	Spare int32 `json:"spare,omitempty"`
 	// Trouble is why the budget cannot be divided, if it cannot. The size then only falls with demand.
 	Trouble Finding `json:"trouble,omitzero"`
 }

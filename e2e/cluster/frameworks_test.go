@@ -37,7 +37,7 @@ func TestFrameworks(t *testing.T) {
 	y := newYard(t)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "worker\tjobs\ton time\tpod-seconds\tjob-seconds\tlost\tcut short\trun twice\tevicted\tlatePercent\tWaitTargetMet\tBusyPodsProtected\tTimeToFinish\tmost pods")
+	fmt.Fprintln(table, "worker\tjobs\ton time\tpod-seconds\tjob-seconds\tlost\tcut short\trun twice\tevicted\treported: jobs\tlate\tunknown\tpod-seconds\tlatePercent\tWaitTargetMet\tBusyPodsProtected\tTimeToFinish\tmost pods")
 	var printing sync.Mutex
 	var running sync.WaitGroup
 	turns, starts := make(chan struct{}, loadsAtOnce), rate.NewLimiter(rate.Every(15*time.Second), 1)
@@ -67,6 +67,11 @@ func TestFrameworks(t *testing.T) {
 		})
 		queued.Wait()
 	}
+	running.Go(func() {
+		turns <- struct{}{}
+		t.Run("dry-run", y.forecastsFromADryRun)
+		<-turns
+	})
 	running.Wait()
 	running.Go(func() { t.Run("eta-tasks", y.holdsETATasksWithOnePod) })
 	running.Go(func() { t.Run("recurring-bursts", y.hasPodsWaitingForRecurringBursts) })
@@ -92,8 +97,23 @@ type played struct {
 	atEnd   v1alpha1.QueueAutoscalerStatus
 }
 
-// play is a burst from zero, a steady load, another burst and a trickle. Each ends with an eviction.
+// play publishes the load, and evicts a pod after each of its phases.
 func (y *yard) play(t *testing.T, f *shippedFleet, w shipped) (p played) {
+	t.Helper()
+	p.work = publishLoad(t, f, w.load, func() {
+		if w.onSIGTERM == finishes && y.evictInMidJob(t.Context(), f) {
+			p.evicted++
+		}
+	})
+	if w.onSIGTERM == finishes && p.evicted == 0 {
+		t.Error("no pod could be evicted in mid-job")
+	}
+	p.atEnd = f.status()
+	return p
+}
+
+// publishLoad is a burst from zero, a steady load, and another burst with a trickle. It returns the jobs' time.
+func publishLoad(t *testing.T, f *shippedFleet, load int, afterPhase func()) (work time.Duration) {
 	t.Helper()
 	random, sent := rand.New(rand.NewPCG(*seed, 1)), 0
 	publish := func() {
@@ -101,30 +121,26 @@ func (y *yard) play(t *testing.T, f *shippedFleet, w shipped) (p played) {
 		if sent++; sent%longEvery == 10 {
 			takes = longestJob
 		}
-		p.work += takes
-		lab.Require(t, f.Publish(t.Context(), 1, takes))
+		work += takes
+		if err := f.Publish(t.Context(), 1, takes); err != nil {
+			t.Error(err)
+		}
 	}
 	for _, phase := range []struct {
 		atOnce             int
 		perSecond, seconds float64
 	}{{15, 0.1, 45}, {0, 0.45, 100}, {20, 0.15, 75}} {
-		for range phase.atOnce * w.load {
+		for range phase.atOnce * load {
 			publish()
 		}
 		for at := 0.0; at < phase.seconds; publish() {
-			gap := random.ExpFloat64() / phase.perSecond / float64(w.load)
+			gap := random.ExpFloat64() / phase.perSecond / float64(load)
 			time.Sleep(time.Duration(gap * float64(time.Second)))
 			at += gap
 		}
-		if w.onSIGTERM == finishes && y.evictInMidJob(t.Context(), f) {
-			p.evicted++
-		}
+		afterPhase()
 	}
-	if w.onSIGTERM == finishes && p.evicted == 0 {
-		t.Error("no pod could be evicted in mid-job")
-	}
-	p.atEnd = f.status()
-	return p
+	return work
 }
 
 func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row string) {
@@ -172,12 +188,18 @@ func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row st
 	if !w.hoards && (onTime < 95 || misjudged) || met.Status == "True" && onTime < 95 {
 		t.Errorf("%.1f%% on time, with the sizes %v; latePercent was %v and WaitTargetMet %s", onTime, f.sizes(), claimedLate, met.Status)
 	}
+	if onTime == 100 && slices.Contains(f.claims(v1alpha1.ConditionWaitTargetMet), "False (MessagesLate)") {
+		t.Error("WaitTargetMet said MessagesLate, and no message was late")
+	}
+	r := y.report(t, f)
+	checkReport(t, w, r, 100-onTime, f.podSeconds())
 	miss := map[bool]string{true: " MISS"}
 	if t.Failed() || onTime < 95 {
 		t.Log(f.timeline())
 	}
-	return fmt.Sprintf("%s\t%d\t%.1f%%%s\t%.0f\t%.0f\t%d\t%d\t%d\t%d\t%v%s\t%s (%s)\t%s\t%s\t%d",
-		w.name, jobs, onTime, miss[onTime < 95], f.podSeconds(), (p.work + longestJob).Seconds(), lost, cutShort, twice, p.evicted, claimedLate, miss[misjudged],
+	return fmt.Sprintf("%s\t%d\t%.1f%%%s\t%.0f\t%.0f\t%d\t%d\t%d\t%d\t%.0f\t%.1f%%\t%.1f%%\t%.0f\t%v%s\t%s (%s)\t%s\t%s\t%d",
+		w.name, jobs, onTime, miss[onTime < 95], f.podSeconds(), (p.work + longestJob).Seconds(), lost, cutShort, twice, p.evicted,
+		r.started(), r.percent(r.Messages.Late), r.percent(r.Messages.Unknown), r.PodHours*time.Hour.Seconds(), claimedLate, miss[misjudged],
 		met.Status, met.Reason, strings.Join(protection, ", "), strings.Join(finishing, ", "), slices.Max(f.sizes()))
 }
 

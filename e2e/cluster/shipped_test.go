@@ -47,6 +47,8 @@ type shipped struct {
 	mostPods int
 	// hoards means that one pod takes a whole burst, whatever the size. The table marks what that misses.
 	hoards bool
+	// showsWaits means that it does not prefetch, and that its broker has counters.
+	showsWaits bool
 }
 
 var withProbe = map[string]string{"PROBE": "ready-made"}
@@ -64,18 +66,19 @@ var shippedWorkers = []shipped{
 	{name: "boto3-handler", broker: "sqs", start: boto3, env: map[string]string{"HANDLER": "1"}, onSIGTERM: finishes, load: 1},
 	{name: "dramatiq", broker: "rabbit", start: dramatiq, onSIGTERM: finishes, load: 3},
 	{name: "go-prefetch", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "4", "WORKER_PREFETCH": "10"}, onSIGTERM: finishes, load: 3},
-	{name: "go-wide", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "25"}, onSIGTERM: finishes, load: 12},
+	{name: "go-wide", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "25"}, onSIGTERM: finishes, load: 12, showsWaits: true},
 
 	{name: "celery-acks-late", broker: "celery", start: celeryOnRabbitMQ(0), env: map[string]string{"ACKS_LATE": "1"}, onSIGTERM: finishes, load: 2},
 	{name: "celery-probe", broker: "rabbit", start: celeryOnRabbitMQ(0), env: withProbe, setting: readyMade, onSIGTERM: finishes, load: 2},
 	{name: "celery-redis", broker: "redis-celery", start: onRedis(worklab.Celery), onSIGTERM: finishes, load: 2},
-	{name: "rq", broker: "redis-rq", start: onRedis(worklab.RQ), onSIGTERM: finishes, load: 1},
-	{name: "sidekiq", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq), load: 2},
-	{name: "bullmq", broker: "redis-bullmq", start: onRedis(worklab.BullMQ), load: 2},
-	{name: "bullmq-named", broker: "redis-bullmq", start: onRedis(worklab.BullMQ), env: map[string]string{"WORKER_NAME": "hostname"}, load: 2},
+	{name: "rq", broker: "redis-rq", start: onRedis(worklab.RQ), onSIGTERM: finishes, load: 1, showsWaits: true},
+	{name: "sidekiq", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq), load: 2, showsWaits: true},
+	{name: "sidekiq-finish", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq, "--timeout=600"), onSIGTERM: finishes, load: 2, showsWaits: true},
+	{name: "bullmq", broker: "redis-bullmq", start: onRedis(worklab.BullMQ), onSIGTERM: finishes, load: 2, showsWaits: true},
+	{name: "bullmq-named", broker: "redis-bullmq", start: onRedis(worklab.BullMQ), env: map[string]string{"WORKER_NAME": "hostname"}, onSIGTERM: finishes, load: 2, showsWaits: true},
 	{name: "natsjs", broker: "nats", start: natsJS, load: 1, hoards: true},
 	{name: "natsjs-gauge", broker: "nats", start: natsJS, env: map[string]string{"PROBE": "metric"}, setting: gauge, load: 1, hoards: true},
-	{name: "natsjs-probe", broker: "nats", start: natsJS, env: withProbe, setting: readyMade, load: 1},
+	{name: "natsjs-probe", broker: "nats", start: natsJS, env: withProbe, setting: readyMade, load: 1, showsWaits: true},
 	{name: "sqs-consumer", broker: "sqs", start: sqsConsumer, load: 1},
 	{name: "sqs-consumer-probe", broker: "sqs", start: sqsConsumer, env: withProbe, setting: readyMade, load: 1},
 }
@@ -121,9 +124,9 @@ func ofApp(t *testing.T, app worklab.App, flags ...string) launch {
 	return launch{queue: queue{queues.OnFramework(t, app), env}, command: append([]string{worker.Path}, worker.Args...)}
 }
 
-func onRedis(framework string) starter {
+func onRedis(framework string, flags ...string) starter {
 	return func(t *testing.T, y *yard, w shipped) launch {
-		run := ofApp(t, worklab.App{Framework: framework, URL: "redis://" + y.brokers.Redis + "/0", Queue: w.name, Concurrency: 4})
+		run := ofApp(t, worklab.App{Framework: framework, URL: "redis://" + y.brokers.Redis + "/0", Queue: w.name, Concurrency: 4}, flags...)
 		run.command = append([]string{y.bin("tini"), "--"}, run.command...)
 		return run
 	}

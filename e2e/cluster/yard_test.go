@@ -22,6 +22,7 @@ import (
 
 	"github.com/weirscale/weir/e2e/internal/job"
 	"github.com/weirscale/weir/internal/lab"
+	"github.com/weirscale/weir/internal/lab/promlab"
 	"github.com/weirscale/weir/internal/lab/worklab"
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 )
@@ -29,9 +30,10 @@ import (
 // yard is a site with brokers and a release, whose pods may use the node's runtimes.
 type yard struct {
 	*site
-	brokers  *brokers
-	history  *history
-	runtimes string
+	brokers    *brokers
+	history    *history
+	runtimes   string
+	prometheus *promlab.Server
 }
 
 func newYard(t *testing.T) *yard {
@@ -42,6 +44,7 @@ func newYard(t *testing.T) *yard {
 	s.must(t, "kubectl", "", "label", "--overwrite", "namespace", s.Namespace, "pod-security.kubernetes.io/enforce=privileged")
 	y := &yard{site: s, brokers: s.startBrokers(t), history: s.recordHistory(t), runtimes: filepath.Dir(filepath.Dir(celery))}
 	s.installGuarded(t, fill(t, "framework-values.yaml", y.brokers))
+	y.prometheus = s.startPrometheus(t)
 	return y
 }
 
@@ -90,6 +93,7 @@ func (y *yard) autoscale(t *testing.T, f *shippedFleet, w shipped, target time.D
 	}{w.name, w.broker, f.key, w.setting, target, cmp.Or(w.mostPods, 50)})
 	go f.follow(t.Context(), y.site)
 	f.await(t, "a reading", func() bool { return meta.IsStatusConditionTrue(f.status().Conditions, v1alpha1.ConditionReady) })
+	lab.Eventually(t, "a scrape", answers(y.prometheus, fmt.Sprintf("weir_autoscaler_pod_seconds_total{name=%q} offset 4s", w.name)))
 }
 
 // evictInMidJob evicts one pod that is in a job, if one is within 20 s, and tries again after a 429

@@ -57,8 +57,9 @@ type fleet struct {
 	// soonest first.
 	pods, starting []*pod
 	// sizes is the number of pods at each second so far.
-	sizes    []int
-	draining int
+	sizes []int
+	// Removed pods that still run jobs are draining.
+	draining, drainingJobs int
 	// hungry pods have room for a message, and take turns.
 	hungry  []*pod
 	running jobs
@@ -71,6 +72,8 @@ type fleet struct {
 func (f *fleet) queued() int    { return f.arrived - f.head + len(f.returned) }
 func (f *fleet) waiting() int   { return f.queued() + f.held }
 func (f *fleet) consumers() int { return len(f.pods) - len(f.starting) }
+
+func (f *fleet) runningOnKeptPods() int { return len(f.running) - f.drainingJobs }
 
 // counts is what the broker would tell.
 func (f *fleet) counts() (ready, inFlight int) {
@@ -154,6 +157,9 @@ func (f *fleet) finishJob() {
 		f.completed++
 	}
 	p.running--
+	if p.removed {
+		f.drainingJobs--
+	}
 	if p.removed && p.running == 0 {
 		f.draining--
 	}
@@ -241,6 +247,7 @@ func (f *fleet) scale(replicas int) {
 	}
 	for _, p := range f.pods[replicas:] {
 		p.removed = true
+		f.drainingJobs += p.running
 		if p.running > 0 {
 			f.draining++
 		}

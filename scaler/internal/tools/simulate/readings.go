@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -13,7 +14,7 @@ type Throughput string
 
 // The kinds of throughput.
 const (
-	// Counters are exact, as on NATS and RabbitMQ.
+	// Counters are exact, as on NATS.
 	Counters Throughput = "counters"
 	// LateRates are one minute's rates, three minutes late, as on SQS.
 	LateRates Throughput = "late-rates"
@@ -35,8 +36,12 @@ type Readings struct {
 	// ResetEvery sends the counters back to zero.
 	ResetEvery time.Duration
 	Throughput Throughput
-	// Consumers tells how many pods consume, as RabbitMQ does.
+	// Tick, if set, is how often the counters and the consumers are renewed, each time half a tick
+	// behind the counts. Consumers tells how many pods consume, and their prefetch. RabbitMQ does both.
+	Tick      time.Duration
 	Consumers bool
+	// Heartbeats tells how many jobs run, as Celery's workers do.
+	Heartbeats bool
 	// Ages tells how long the oldest ready message has waited, and Limits the queue's own limits.
 	Ages, Limits bool
 	// ReadyOnly hides the messages in flight, as a plain Redis list does. With Lag they
@@ -46,8 +51,8 @@ type Readings struct {
 
 // snapshot is the truth at one second.
 type snapshot struct {
-	ready, inFlight, arrived, completed, consumers int32
-	oldestAge                                      float32
+	ready, inFlight, arrived, completed, consumers, running int32
+	oldestAge                                               float32
 }
 
 // sensor turns the truth into observations.
@@ -63,7 +68,7 @@ type sensor struct {
 func (s *sensor) observe(f *fleet) policy.Observation {
 	second := len(s.past)
 	ready, inFlight := f.counts()
-	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers()), float32(f.oldestAge())})
+	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers()), int32(f.runningOnKeptPods()), float32(f.oldestAge())})
 	if second >= s.nextPoll {
 		s.latest = s.read(max(second-int(s.Age.Seconds()), 0))
 		gap := max(int(s.Poll.Seconds()), 1)
@@ -80,6 +85,9 @@ func (s *sensor) observe(f *fleet) policy.Observation {
 	if most := f.workload.MaxConsumers; s.Limits && most > 0 {
 		in.MaxConsumers = reading.Known(int64(most))
 	}
+	if s.Consumers {
+		in.Prefetch = reading.Known(int64(cmp.Or(f.workload.Prefetch, f.workload.Concurrency)))
+	}
 	if s.Lag {
 		in = in.SplitUnfinished(in.Ready.Or(0), 1)
 	}
@@ -88,9 +96,16 @@ func (s *sensor) observe(f *fleet) policy.Observation {
 
 func (s *sensor) read(second int) policy.Observation {
 	then := s.past[second]
+	if tick := int(s.Tick.Seconds()); tick > 0 {
+		stats := s.past[max(second/tick*tick-tick/2, 0)]
+		then.arrived, then.completed, then.consumers = stats.arrived, stats.completed, stats.consumers
+	}
 	in := policy.Observation{Ready: reading.Known(int64(then.ready)), InFlight: reading.Known(int64(then.inFlight))}
 	if s.Consumers {
 		in.Consumers = reading.Known(int64(then.consumers))
+	}
+	if s.Heartbeats {
+		in.Running = reading.Known(int64(then.running))
 	}
 	if s.Ages && then.oldestAge > 0 {
 		in.OldestAgeSeconds = reading.Known(float64(then.oldestAge))

@@ -157,4 +157,7 @@ var Widened = []Kind{
 	{"Pods that consume before they are ready", func(w *World, d dice) {
 		w.Workload.StatusLag, w.Readings.Consumers = d.seconds(2, 15), oneOf(d, true, false)
 	}},
+	{"Counters that lag, as on RabbitMQ", func(w *World, _ dice) {
+		w.Readings = simulate.Readings{Tick: 5 * time.Second, Consumers: true, Heartbeats: w.Workload.AcksEarly}
+	}},
 }

@@ -36,27 +36,28 @@ func newSidekiq(r *reader) layout { return &sidekiq{reader: r} }
 
 func (s *sidekiq) Read(ctx context.Context, queue source.Request) (source.Sample, error) {
 	key, state := s.namespace("")+"queue:"+queue.ID, s.State(queue.ID)
+	// The workers are read first, so that a job that one takes meanwhile is not counted as two arrivals.
+	fleet, err := s.fleet(ctx)
+	if err != nil {
+		return source.Sample{}, err
+	}
 	var t transaction
 	waiting := t.add("LLEN", key)
 	if err := s.snapshot(ctx, queue, &t); err != nil {
 		return source.Sample{}, err
 	}
-	fleet, err := s.fleet(ctx)
-	if err != nil {
-		return source.Sample{}, err
-	}
 	state.wanted.Store(queue.Wanted)
 	sample := source.Sample{Measures: reading.Measures{Ready: waiting.value()}}
 	s.addProcesses(ctx, &sample, queue, fleet)
+	listed := slices.Contains(fleet.queues, queue.ID)
+	// One counter serves all queues. A scheduled job arrives when it is moved to the list.
+	if fleet.unknown == "" && fleet.queuesKnown && (len(fleet.queues) == 0 || len(fleet.queues) == 1 && listed) {
+		state.count(&sample.Measures, fleet.processed)
+	}
 	if err := s.addTimers(ctx, &sample, queue.ID, len(fleet.processes) > 0 || fleet.unknown != ""); err != nil {
 		return source.Sample{}, err
 	}
 	s.addAge(ctx, &sample, state, key, waiting.count())
-	listed := slices.Contains(fleet.queues, queue.ID)
-	// One counter serves all queues.
-	if fleet.unknown == "" && fleet.queuesKnown && (len(fleet.queues) == 0 || len(fleet.queues) == 1 && listed) {
-		state.count(&sample.Measures, fleet.processed)
-	}
 	state.note(listed || len(sample.Workers) > 0, &sample, key)
 	return sample, nil
 }

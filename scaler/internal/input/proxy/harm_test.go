@@ -55,6 +55,20 @@ func TestAnAbandonedRequestOfAnySizeIsNotDelivered(t *testing.T) {
 	}
 }
 
+func TestARequestThatStallsBeforeItsHangUpIsNotDelivered(t *testing.T) {
+	s := asleep(t)
+	pod := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the pod got the request") }))
+	defer pod.Close()
+	request := post(proxy.MaxBytes + 2000)
+	conn := s.send(request[:len(request)-1000])
+	s.awaitWaiting(1)
+	s.wake(pod.Listener.Addr().String())
+	lab.Consistently(t, 600*time.Millisecond, "it to be held", func() error { s.awaitWaiting(1); return nil })
+	fmt.Fprint(conn, request[len(request)-1000:])
+	lab.Require(t, conn.Close())
+	s.await("it to be dropped", func(stats proxy.Stats) bool { return stats.Ended[proxy.HungUp] == 1 })
+}
+
 func TestMoreLargeRequestsThanBuffersAreAllDelivered(t *testing.T) {
 	s, pod := asleep(t), httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		n, _ := io.Copy(io.Discard, in.Body)

@@ -1,6 +1,11 @@
 package proxy
 
-import "time"
+import (
+	"bufio"
+	"bytes"
+	"net/http"
+	"time"
+)
 
 // A caller's hang-up queues behind all that it has sent. So before a request of more than MaxBytes
 // is passed on, the rest of it is read, in a buffer of one of these sizes. The largest holds more than
@@ -10,7 +15,8 @@ var readAheadBuffers = [...]struct{ bytes, count int }{{256 << 10, 64}, {5 << 20
 const (
 	// A caller that has sent nothing for so many reads in a row is waiting for its answer.
 	// One long read would not do: it can time out unseen while the process is off the CPU.
-	quietReads = 4
+	// Together they outlast the 200 ms after which TCP sends a segment again.
+	quietReads = 12
 	quietRead  = 25 * time.Millisecond
 	// readAheadLimit lets a stream go on that never pauses.
 	readAheadLimit = 2 * time.Second
@@ -41,13 +47,23 @@ func (c *caller) readAhead(v view, until time.Time) {
 	next := c.buffers + 1
 	c.returnBuffer()
 	c.buffers = next
-	began := time.Now()
+	began, length := time.Now(), declaredLength(c.sent)
 	for quiet := 0; quiet < quietReads && !c.finished && len(c.sent) < c.room() && time.Since(began) < readAheadLimit; quiet++ {
 		_ = c.conn.SetReadDeadline(time.Now().Add(quietRead))
-		if c.read() {
+		if c.read() || int64(len(c.sent)) < length {
 			quiet = -1
 		}
 	}
+}
+
+// declaredLength is how long the HTTP/1 request that begins with sent says that it is, or zero.
+func declaredLength(sent []byte) int64 {
+	head, _, _ := bytes.Cut(sent, []byte("\r\n\r\n"))
+	request, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(sent)))
+	if err != nil || request.ContentLength <= 0 {
+		return 0
+	}
+	return int64(len(head)+len("\r\n\r\n")) + request.ContentLength
 }
 
 func (c *caller) returnBuffer() {

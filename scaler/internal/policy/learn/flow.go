@@ -66,6 +66,7 @@ type flow struct {
 	lateness lateness
 
 	starts     PodStarts
+	advance    advance
 	arrivals   arrivals
 	overflow   overflow
 	throughput throughput
@@ -102,7 +103,9 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	f.spare = max(f.spare-max(float64(s.last.Replicas-s.in.Replicas), 0)*w.Slots, 0)
 
 	arrived := s.arrived
-	if !arrived.IsKnown() && s.comparable {
+	if counted, known := arrived.Get(); known {
+		arrived = reading.Known(f.advance.observe(&s, counted))
+	} else if s.comparable {
 		// Arrivals are the backlog's growth plus the jobs that the busy slots must have done.
 		arrived = reading.Known(s.rise + s.completed.Or(f.placement.busy*s.seconds/w.JobSeconds))
 		if !s.counted && jobBefore > 0 {

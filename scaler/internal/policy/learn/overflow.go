@@ -60,7 +60,7 @@ func (o *overflow) observe(s *span, job float64) Overflow {
 		o.steadyFor = 0
 	}
 	var lost float64
-	if full || ready(s.in) == o.length {
+	if full || o.length > 0 && ready(s.in) == o.length {
 		lost = max(o.lost-before, 0)
 	}
 	return Overflow{Lost: lost, Length: cmp.Or(length, o.length), Dropping: dropping || full, Refusing: full && !dropping && o.steadyFor > job+s.settle()}

@@ -70,26 +70,37 @@ func pods(in *observe.Observation) float64     { return float64(in.ReadyPods()) 
 func ready(in *observe.Observation) float64    { return float64(in.Ready.Or(0)) }
 func inFlight(in *observe.Observation) float64 { return float64(in.InFlight.Or(0)) }
 
-// polls measures the time between readings, from when they change.
+// polls measures the time between readings, from when they change. Where a broker renews its
+// counters less often than its counts, that is the time between counters.
 type polls struct {
 	seconds, count float64
-	// gap led up to the last new reading, in which so many messages moved.
-	sinceReading, gap, activity, pods float64
+	// counterGap led up to the last counters, in which so many messages moved.
+	sinceCounters, counterGap, activity float64
+	// gap led up to the last new reading, at which so many pods were ready.
+	sinceReading, gap, pods float64
 }
 
 func (p *polls) observe(s *span) {
-	activity := s.arrived.Or(0) + s.completed.Or(0) + math.Abs(s.rise)
+	counted := s.arrived.Or(0) + s.completed.Or(0)
+	activity := counted + math.Abs(s.rise)
+	p.sinceReading += s.seconds
+	if activity > 0 {
+		p.gap, p.sinceReading, p.pods = p.sinceReading, 0, pods(s.in)
+	}
+	if counted == 0 && s.arrived.IsKnown() && s.completed.IsKnown() {
+		activity = 0
+	}
 	// A long gap with little in it is a quiet queue, not a slow poll.
-	if telling := p.activity >= 4 && p.gap <= 1.5*slowestPoll.Seconds() || p.activity > 0 && p.gap < p.seconds; telling && s.seconds > 0 {
+	if telling := p.activity >= 4 && p.counterGap <= 1.5*slowestPoll.Seconds() || p.activity > 0 && p.counterGap < p.seconds; telling && s.seconds > 0 {
 		p.count = min(p.count+1, 6)
-		p.seconds += (min(p.gap, 3*p.seconds+2, slowestPoll.Seconds()) - p.seconds) / (p.count + 1)
+		p.seconds += (min(p.counterGap, 3*p.seconds+2, slowestPoll.Seconds()) - p.seconds) / (p.count + 1)
 	}
 	if s.seconds > 0 {
 		p.activity = activity
 	}
-	p.sinceReading += s.seconds
+	p.sinceCounters += s.seconds
 	if activity > 0 {
-		p.gap, p.sinceReading, p.pods = p.sinceReading, 0, pods(s.in)
+		p.counterGap, p.sinceCounters = p.sinceCounters, 0
 	}
 	s.poll, s.sinceReading, s.gap, s.readPods = p.seconds, p.sinceReading, p.gap, p.pods
 }

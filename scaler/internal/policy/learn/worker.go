@@ -105,8 +105,8 @@ func (h *heartbeats) observe(s *span, t *intake, held float64) {
 	if each := math.Ceil(running / n); t.backlogFor > s.settle() && each*n == running {
 		h.slots = each
 	}
-	// Beside full slots, messages in flight could be waiting, and say nothing.
-	if running < h.slots*n || held <= running {
+	// Where any pod may be full, more messages in flight than jobs could be waiting ones, and say nothing.
+	if running < h.slots || held <= running {
 		keep := 1 - s.weight(10*patience)
 		h.seconds, h.shown = h.seconds*keep+s.seconds, h.shown*keep+s.seconds*min(held/running, 1)
 	}
@@ -114,7 +114,7 @@ func (h *heartbeats) observe(s *span, t *intake, held float64) {
 
 // acks is early until running jobs have been seen in flight.
 func (h *heartbeats) acks() Acks {
-	if h.seconds >= 3 && h.shown > 0.6*h.seconds {
+	if h.seconds >= patience/3 && h.shown > 0.75*h.seconds {
 		return AcksLate
 	}
 	return AcksEarly

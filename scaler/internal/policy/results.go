@@ -49,7 +49,7 @@ func resultsOf(p *Policy, in *Observation, known *learn.Estimates) (r Results) {
 		return r
 	}
 	t := f.Lateness.Latest
-	r.Arrived, r.Started.Late = f.Arrived, min(t.Late, t.Started)
+	r.Arrived, r.Started.Late = f.Arrived, min(t.AtBest, t.Started)
 	// Without counters the dates rest on a guessed job time, which can prove no message on time.
 	if in.Completed.IsKnown() && !diagnose.HidesWaits(p, in, known) {
 		r.Started.OnTime = max(t.Started-max(t.AtWorst, t.Late), 0)

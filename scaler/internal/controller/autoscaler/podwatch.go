@@ -76,6 +76,7 @@ func (w *podWatch) addRunning(in *observation, beats busy.Heartbeats) {
 		case !pod.Live():
 		case speaks:
 			running, heard = running+jobs, true
+			in.MostRunning = max(in.MostRunning, jobs)
 			w.silentSince[pod.UID] = time.Time{}
 		case spoke:
 			if since.IsZero() {

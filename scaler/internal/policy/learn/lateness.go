@@ -32,11 +32,11 @@ type Lateness struct {
 	Latest Tally
 }
 
-// Tally counts started messages, the late ones among them, and those that may have been late unseen.
-type Tally struct{ Started, Late, AtWorst float64 }
+// Tally counts started messages and the late ones among them. What is hidden in the pods leaves a range from AtBest to AtWorst.
+type Tally struct{ Started, Late, AtBest, AtWorst float64 }
 
 func (t *Tally) add(more Tally, keep float64) {
-	*t = Tally{t.Started*keep + more.Started, t.Late*keep + more.Late, t.AtWorst*keep + more.AtWorst}
+	*t = Tally{t.Started*keep + more.Started, t.Late*keep + more.Late, t.AtBest*keep + more.AtBest, t.AtWorst*keep + more.AtWorst}
 }
 
 func (t Tally) share(part float64) reading.Value[float64] {
@@ -89,7 +89,8 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 	late := func(waited float64) float64 {
 		return messages * min(max((waited-target+blur+luck)/(blur+2*luck), 0), 1)
 	}
-	started := Tally{Started: messages, Late: late(waited), AtWorst: late(waited + deepest*w.JobSeconds/w.Slots + max(1.5*w.HiddenSeconds(), w.Allowance(target)))}
+	inPod := deepest * w.JobSeconds / w.Slots
+	started := Tally{Started: messages, Late: late(waited), AtBest: late(waited - inPod - luck), AtWorst: late(waited + inPod + max(1.5*w.HiddenSeconds(), w.Allowance(target)))}
 	l.latest.add(started, 1)
 	l.minutes[0].add(started, 1)
 	l.overall.add(started, 1)
@@ -100,7 +101,7 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 
 // lose takes in dropped messages, which left the queue as if they had started.
 func (l *lateness) lose(messages float64) {
-	l.latest.add(Tally{Late: messages}, 1)
+	l.latest.add(Tally{Late: messages, AtBest: messages}, 1)
 	l.minutes[0].add(Tally{Late: messages}, 1)
 }
 

@@ -98,13 +98,14 @@ func (h *heartbeats) observe(s *span, t *intake, held float64) {
 		return
 	}
 	// A pod that is not ready may run jobs too.
-	if least := math.Ceil(running / max(n, float64(s.last.Replicas))); least > h.slots && t.draining < 1 || h.slots == 0 {
-		h.slots = least
+	if mean := math.Ceil(running / max(n, float64(s.last.Replicas))); t.draining < 1 || h.slots == 0 {
+		h.slots = max(h.slots, mean)
 	}
 	// Beside a backlog the pods run all that they can.
 	if each := math.Ceil(running / n); t.backlogFor > s.settle() && each*n == running {
 		h.slots = each
 	}
+	h.slots = max(h.slots, float64(s.last.MostRunning))
 	// Where any pod may be full, more messages in flight than jobs could be waiting ones, and say nothing.
 	if running < h.slots || held <= running {
 		keep := 1 - s.weight(10*patience)

@@ -15,7 +15,7 @@ const (
 	hugePrefetch = 7.0
 	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
 	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
-	boundGuess, provenDoubling = 0.05, 8.0
+	boundGuess, provenDoubling = 0.25, 8.0
 	// So many times the completions that the fleet could do are no chance.
 	jumpFactor = 3.0
 )

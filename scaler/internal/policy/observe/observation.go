@@ -41,8 +41,9 @@ type Observation struct {
 	Consumers reading.Value[int64] `json:"consumers,omitzero"`
 	// Redelivered is a counter, like Arrived and Completed.
 	Redelivered reading.Value[int64] `json:"redelivered,omitzero"`
-	// Running is how many jobs the workers themselves say that they run.
-	Running reading.Value[int64] `json:"running,omitzero"`
+	// Running is how many jobs the workers themselves say that they run, and MostRunning the most in one pod.
+	Running     reading.Value[int64] `json:"running,omitzero"`
+	MostRunning int64                `json:"mostRunning,omitempty"`
 	// Prefetch is how many messages a consumer may hold, and Concurrency how many
 	// jobs it runs at once, where the broker or the framework tells.
 	Prefetch    reading.Value[int64] `json:"prefetch,omitzero"`
@@ -93,6 +94,7 @@ func (o Observation) Sane() Observation {
 	o.MaxConsumers, o.MaxReady = amount(o.MaxConsumers), amount(o.MaxReady)
 	o.Consumers, o.GraceSeconds = amount(o.Consumers), amount(o.GraceSeconds)
 	o.Redelivered, o.Running = amount(o.Redelivered), amount(o.Running)
+	o.MostRunning = min(max(o.MostRunning, 0), o.Running.Or(0))
 	o.Prefetch, o.Concurrency = amount(o.Prefetch), amount(o.Concurrency)
 	o.OldestAgeSeconds, o.LongestJobSeconds = amount(o.OldestAgeSeconds), amount(o.LongestJobSeconds)
 	return o

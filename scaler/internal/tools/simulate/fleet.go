@@ -57,9 +57,8 @@ type fleet struct {
 	// soonest first.
 	pods, starting []*pod
 	// sizes is the number of pods at each second so far.
-	sizes []int
-	// Removed pods that still run jobs are draining.
-	draining, drainingJobs int
+	sizes    []int
+	draining int
 	// hungry pods have room for a message, and take turns.
 	hungry  []*pod
 	running jobs
@@ -73,7 +72,13 @@ func (f *fleet) queued() int    { return f.arrived - f.head + len(f.returned) }
 func (f *fleet) waiting() int   { return f.queued() + f.held }
 func (f *fleet) consumers() int { return len(f.pods) - len(f.starting) }
 
-func (f *fleet) runningOnKeptPods() int { return len(f.running) - f.drainingJobs }
+// heartbeats is the jobs that the pods run, and the most in one of them. Those of removed pods are left out.
+func (f *fleet) heartbeats() (all, most int32) {
+	for _, p := range f.pods {
+		all, most = all+int32(p.running), max(most, int32(p.running))
+	}
+	return all, most
+}
 
 // counts is what the broker would tell.
 func (f *fleet) counts() (ready, inFlight int) {
@@ -157,9 +162,6 @@ func (f *fleet) finishJob() {
 		f.completed++
 	}
 	p.running--
-	if p.removed {
-		f.drainingJobs--
-	}
 	if p.removed && p.running == 0 {
 		f.draining--
 	}
@@ -247,7 +249,6 @@ func (f *fleet) scale(replicas int) {
 	}
 	for _, p := range f.pods[replicas:] {
 		p.removed = true
-		f.drainingJobs += p.running
 		if p.running > 0 {
 			f.draining++
 		}

@@ -51,8 +51,8 @@ type Readings struct {
 
 // snapshot is the truth at one second.
 type snapshot struct {
-	ready, inFlight, arrived, completed, consumers, running int32
-	oldestAge                                               float32
+	ready, inFlight, arrived, completed, consumers, running, mostRunning int32
+	oldestAge                                                            float32
 }
 
 // sensor turns the truth into observations.
@@ -68,7 +68,11 @@ type sensor struct {
 func (s *sensor) observe(f *fleet) policy.Observation {
 	second := len(s.past)
 	ready, inFlight := f.counts()
-	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers()), int32(f.runningOnKeptPods()), float32(f.oldestAge())})
+	var running, mostRunning int32
+	if s.Heartbeats {
+		running, mostRunning = f.heartbeats()
+	}
+	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers()), running, mostRunning, float32(f.oldestAge())})
 	if second >= s.nextPoll {
 		s.latest = s.read(max(second-int(s.Age.Seconds()), 0))
 		gap := max(int(s.Poll.Seconds()), 1)
@@ -105,7 +109,7 @@ func (s *sensor) read(second int) policy.Observation {
 		in.Consumers = reading.Known(int64(then.consumers))
 	}
 	if s.Heartbeats {
-		in.Running = reading.Known(int64(then.running))
+		in.Running, in.MostRunning = reading.Known(int64(then.running)), int64(then.mostRunning)
 	}
 	if s.Ages && then.oldestAge > 0 {
 		in.OldestAgeSeconds = reading.Known(float64(then.oldestAge))

@@ -68,7 +68,9 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 // HidesWaits reports whether any message may have waited too long inside a worker, however empty the pods are.
 func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates) bool {
 	w := &known.Worker
-	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && max(rareJobFactor*w.JobSeconds, w.LongestJobSeconds)/math.Sqrt(w.Slots) > p.Wait.Seconds()
+	behindRareJob := max(rareJobFactor*w.JobSeconds, w.LongestJobSeconds) / math.Sqrt(w.Slots)
+	inSlowPod := 2 * w.Prefetched() * w.JobSeconds / w.Slots
+	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && max(behindRareJob, inSlowPod) > p.Wait.Seconds()
 }
 
 // blindToWaits says why messages could be late without its showing, if they could.

@@ -49,14 +49,14 @@ func (a *firstAcks) observe(s *span) {
 	a.first, a.next, a.added = work{}, work{}, 0
 }
 
-// early reports whether the first completions stand out. It takes twice the evidence where other signs speak against it.
+// early reports whether the first completions stand out. That takes less evidence to keep than to reach,
+// and twice as much where other signs speak against it.
 func (a *firstAcks) early(doubted, before bool) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
-	if doubted {
-		need *= 2
-	}
 	if before {
 		need /= 1.5
+	} else if doubted {
+		need *= 2
 	}
 	return a.excess > max(need, a.pods/3)
 }

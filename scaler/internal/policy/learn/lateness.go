@@ -90,7 +90,7 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 		return messages * min(max((waited-target+blur+luck)/(blur+2*luck), 0), 1)
 	}
 	inPod := deepest * w.JobSeconds / w.Slots
-	started := Tally{Started: messages, Late: late(waited), AtBest: late(waited - inPod - luck), AtWorst: late(waited + inPod + max(1.5*w.HiddenSeconds(), w.Allowance(target)))}
+	started := Tally{Started: messages, Late: late(waited), AtBest: late(waited - inPod - luck), AtWorst: late(waited + inPod + 1.5*w.HiddenSeconds())}
 	l.latest.add(started, 1)
 	l.minutes[0].add(started, 1)
 	l.overall.add(started, 1)

@@ -97,6 +97,8 @@ type Measures struct {
 	// AcksEarly means that a job can run while the broker holds no message for it,
 	// so that InFlight says nothing of running jobs.
 	AcksEarly bool `json:"acksEarly,omitempty"`
+	// NoPrefetch means that the framework takes a message only to run it at once.
+	NoPrefetch bool `json:"noPrefetch,omitempty"`
 	// DeletedWhenUnused means that the broker deletes the queue, with its messages,
 	// once it has no consumer.
 	DeletedWhenUnused bool `json:"deletedWhenUnused,omitempty"`

@@ -57,7 +57,7 @@ func (b *bull) Read(ctx context.Context, queue source.Request) (source.Sample, e
 	}
 	sample := source.Sample{Measures: reading.Measures{
 		Ready: reading.Known(wait.jobs() + held.jobs() + prioritized.count()), InFlight: reading.Known(active.jobs()),
-		Paused: paused.count() > 0 || meta.at(0).count() > 0, MaxInFlight: meta.at(1).value(),
+		NoPrefetch: true, Paused: paused.count() > 0 || meta.at(0).count() > 0, MaxInFlight: meta.at(1).value(),
 	}}
 	delayed.addTo(&sample.Measures)
 	state.note(lasts.count()+added.count() > 0, &sample, key+b.lasting)

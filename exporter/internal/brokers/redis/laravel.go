@@ -33,7 +33,7 @@ func (r *reader) readLaravel(ctx context.Context, queue source.Request, key stri
 	if err := r.snapshot(ctx, queue, &t); err != nil {
 		return source.Sample{}, err
 	}
-	sample := source.Sample{Measures: reading.Measures{Ready: waiting.value(), InFlight: reserved.value()}}
+	sample := source.Sample{Measures: reading.Measures{Ready: waiting.value(), InFlight: reserved.value(), NoPrefetch: true}}
 	delayed.addTo(&sample.Measures)
 	return sample, nil
 }

@@ -80,7 +80,7 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 		Approximate: total.Approximate, ArrivalsPerMinute: total.ArrivalsPerMinute, CompletionsPerMinute: total.CompletionsPerMinute,
 		IdleWorkers: total.IdleWorkers, Limits: limitsOf(total), ConsumerPaused: total.Paused,
 		Prefetch: total.Prefetch, Concurrency: total.Concurrency, Consumers: total.Consumers, Redelivered: total.Redeliveries,
-		AcksEarly: total.AcksEarly, DeletedWhenUnused: total.DeletedWhenUnused, Grouped: total.Grouped,
+		NoPrefetch: total.NoPrefetch, AcksEarly: total.AcksEarly, DeletedWhenUnused: total.DeletedWhenUnused, Grouped: total.Grouped,
 	}
 	if !total.Approximate {
 		// Counters that jump once a minute, minutes late, would pass for bursts.
@@ -168,7 +168,7 @@ func add(a, b reading.Measures) reading.Measures {
 		Prefetch:        a.Prefetch.Plus(b.Prefetch), Concurrency: both(a.Concurrency, b.Concurrency, most),
 		Consumers: both(a.Consumers, b.Consumers, most),
 		AcksEarly: a.AcksEarly || b.AcksEarly, DeletedWhenUnused: a.DeletedWhenUnused || b.DeletedWhenUnused,
-		Paused: a.Paused && b.Paused, Grouped: a.Grouped && b.Grouped,
+		NoPrefetch: a.NoPrefetch && b.NoPrefetch, Paused: a.Paused && b.Paused, Grouped: a.Grouped && b.Grouped,
 	}
 }
 

@@ -66,7 +66,7 @@ type flow struct {
 	lateness lateness
 
 	starts     PodStarts
-	advance    advance
+	lag        lag
 	arrivals   arrivals
 	overflow   overflow
 	throughput throughput
@@ -88,6 +88,8 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	if f.clock < f.waiting.distrustUntil {
 		s.arrived, s.completed, s.counted = reading.Value[float64]{}, reading.Value[float64]{}, false
 	}
+	asCounted := s
+	s = f.lag.correct(s)
 	jobBefore, newlyParked := w.JobSeconds, t.parked > f.worker.parked
 	f.worker.observe(p, &s, t, told, &f.placement, start)
 
@@ -103,9 +105,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	f.spare = max(f.spare-max(float64(s.last.Replicas-s.in.Replicas), 0)*w.Slots, 0)
 
 	arrived := s.arrived
-	if counted, known := arrived.Get(); known {
-		arrived = reading.Known(f.advance.observe(&s, counted))
-	} else if s.comparable {
+	if !arrived.IsKnown() && s.comparable {
 		// Arrivals are the backlog's growth plus the jobs that the busy slots must have done.
 		arrived = reading.Known(s.rise + s.completed.Or(f.placement.busy*s.seconds/w.JobSeconds))
 		if !s.counted && jobBefore > 0 {
@@ -131,7 +131,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 
 	known.Busy, known.Spare, known.Deepest = f.placement.busy, f.spare, f.placement.deepest
 	known.Queues = f.waiting.byTarget(p, known.Arrivals.Fast)
-	known.Overflow = f.overflow.observe(&s, w.JobSeconds)
+	known.Overflow = f.overflow.observe(&asCounted, w.JobSeconds)
 	f.lateness.lose(known.Overflow.Lost)
 	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
 	known.OnTrial = f.runLightly(p, &s, known, clock)

@@ -56,7 +56,7 @@ func (t *jobTime) count(s *span, busy, begun float64, backlog bool) {
 	jobs := s.completed.Or(0)
 	// Jobs that outlast the others by far may be poison. Their time counts only if they end, and shows no shift.
 	if t.measured && t.pendingFor > max(patience, stillJobs*t.settled.perJob()) && (jobs > 0 || backlog) {
-		if jobs > 0 && s.rise+float64(s.in.AcknowledgedJobs()-s.last.AcknowledgedJobs()) < 0 {
+		if jobs > 0 && inFlight(s.in)-inFlight(s.last)+float64(s.in.AcknowledgedJobs()-s.last.AcknowledgedJobs()) < 0 {
 			t.settled.seconds += t.pending.seconds
 		}
 		t.pending.seconds, t.pendingFor = 0, 0

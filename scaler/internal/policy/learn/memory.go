@@ -74,7 +74,7 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	known := m.trust(&s, clock)
 
 	// A broker can tell only while there are consumers.
-	m.acksEarly = in.AcksEarly || m.acksEarly && in.Consumers.Or(0) == 0
+	m.acksEarly = in.AcksEarly || m.acksEarly && (in.Consumers.Or(1) == 0 || !in.Whole())
 	known.Worker = toldWorker(p, m.acksEarly)
 	if p.UsesWaitRule() {
 		m.flow = new(*cmp.Or(m.flow, &flow{}))

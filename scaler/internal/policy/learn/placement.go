@@ -21,8 +21,8 @@ type placement struct {
 	ready, prefetched, deepest float64
 	// perSecond is the recent completions, and calm the seconds since a message was last seen to wait.
 	perSecond, calm float64
-	// even means that no pod holds far more than the others, and crowded that messages wait for every pod.
-	even, crowded bool
+	// crowded means that messages wait for every pod.
+	crowded bool
 }
 
 func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known *Flow, arrived float64) {
@@ -59,11 +59,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		c.busy = slots + t.draining
 	default:
 		// Some pods may idle while messages wait in others, so only the completions tell.
-		done := c.perSecond * w.JobSeconds
-		if c.even {
-			done = max(slowerJobs*done, min(held, slots)/slowerJobs)
-		}
-		c.busy = min(max(done, held*w.Slots/w.Holds, w.Slots), slots+t.draining)
+		c.busy = min(max(c.perSecond*w.JobSeconds, held*w.Slots/w.Holds, w.Slots), slots+t.draining)
 	}
 	c.prefetched = held
 	if !unseen {
@@ -94,9 +90,9 @@ func (c *placement) followPrefetch(s *span, w *Worker, now load, arrived, pace f
 	c.deepest = max(c.deepest+dealt-s.seconds*pace, mean)
 	c.deepest = max(min(c.deepest, w.Prefetched(), now.held-running), 0)
 
-	c.even = c.deepest <= lineTolerance*max(mean, 0)+crowdedDepth*w.Slots
+	even := c.deepest <= lineTolerance*max(mean, 0)+crowdedDepth*w.Slots
 	deep := mean >= crowdedDepth*w.Slots || w.Full && now.held > 0 && mean >= crowdedShare*w.Prefetched()
-	c.crowded = c.ready > 0 || c.even && deep
+	c.crowded = c.ready > 0 || even && deep
 	c.calm += s.seconds
 	if c.crowded || mean >= 1 {
 		c.calm = 0

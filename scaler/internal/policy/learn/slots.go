@@ -38,8 +38,6 @@ type slotFit struct {
 	// heaviest is the most in flight on a pod, to within a factor of two, and since the stretches after it.
 	heaviest, since float64
 	heldMany        bool
-	// pace is the recent completions a second, and bestPace the most of one pod.
-	pace, bestPace float64
 	// misfit is each candidate's squared error beyond the best one's, and noise the best one's own.
 	misfit [len(candidates)]float64
 	noise  float64
@@ -114,20 +112,12 @@ func (f *slotFit) errors(now load) (errors [len(candidates)]float64) {
 	variance := 1/open.jobs + 1/(open.busy[runsAll]+1) + modelError*modelError
 	f.doubt += modelError * modelError * open.seconds / 60
 	gain := f.doubt / (f.doubt + variance)
-	// As work runs out the long jobs are left, which says nothing of the usual one.
-	f.bestPace = max(f.bestPace*math.Exp(-open.seconds/peakMemory), (open.jobs-math.Sqrt(open.jobs))/(open.busy[1]+1))
-	pace := open.jobs / open.seconds
-	runningOut := pace < f.pace/2
-	f.pace += (pace - f.pace) * open.seconds / (open.seconds + 5*open.busy[runsAll]/open.jobs + 1)
 	if f.stretches == 0 {
-		gain, runningOut = 1, false
+		gain = 1
 	}
 	for i, each := range candidates {
 		jobs := max(open.jobs+halfJob*(now.busy(each)-open.opening.busy(each)), open.jobs/4)
 		off := math.Log((open.busy[i]+1)/jobs) - f.logJob[i]
-		if runningOut {
-			off = min(off, 0)
-		}
 		f.logJob[i] += off * gain
 		errors[i] = off * off / (variance + f.doubt) * min(f.stretches, 1)
 	}

@@ -115,7 +115,7 @@ func (h *heartbeats) observe(s *span, t *intake, held float64) {
 
 // acks is early until running jobs have been seen in flight.
 func (h *heartbeats) acks() Acks {
-	if h.seconds >= patience/3 && h.shown > 0.75*h.seconds {
+	if h.seconds >= patience && h.shown > 0.75*h.seconds {
 		return AcksLate
 	}
 	return AcksEarly

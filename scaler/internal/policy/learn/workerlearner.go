@@ -11,11 +11,11 @@ import (
 const (
 	// leastPrefetch is the most that a pod that prefetches runs of what it holds. Less prefetch cannot be told from none.
 	leastPrefetch = 0.67
-	// A prefetch of hugePrefetch times the slots leaves the pods uneven, which makes as many times too many slots look right.
+	// Pods that take hugePrefetch times their slots are uneven unless a backlog lasts, which makes as many times too many slots look right.
 	hugePrefetch = 7.0
 	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
 	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
-	boundGuess, provenDoubling = 0.25, 8.0
+	boundGuess, provenDoubling = 0.2, 8.0
 	// So many times the completions that the fleet could do are no chance.
 	jumpFactor = 3.0
 )
@@ -71,8 +71,9 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 		l.jobs.scale(factor)
 		place.busy *= factor // Otherwise the change would pass for jobs that began or ended.
 		busy, begun = place.busy, 0
-		if seconds := l.fit.jobSeconds(w.Slots); seconds < was.JobSeconds*max(factor, 1) && w.Acks != AcksEarly && ready(s.last) == 0 {
-			l.jobs = restoredJobTime(min(seconds, w.Slots/l.fit.bestPace))
+		// The mean lags behind a pod that has filled up, so the job time that ruled out more slots is the better one.
+		if seconds := l.fit.jobSeconds(w.Slots); factor < 1 && seconds < was.JobSeconds && w.Acks != AcksEarly && ready(s.last) == 0 {
+			l.jobs = restoredJobTime(seconds)
 		}
 	}
 	if w.Acks == AcksEarly {
@@ -121,6 +122,11 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	lateAcks := l.fit.fewest() >= 1
 	atOnce := l.acks.early(lateAcks, l.Acks == AcksEarly)
 	switch {
+	case s.in.NoPrefetch:
+		w.Acks, w.Told.Acks = AcksLate, true
+		if !w.Told.Slots || t.full && t.proven {
+			w.Slots, w.Told.Slots = holds, w.Told.Slots && w.Slots == holds
+		}
 	case l.beats.slots > 0:
 		if t.full || !w.Told.Slots || l.beats.slots > w.Slots {
 			w.Slots = l.beats.slots
@@ -135,7 +141,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 			w.Slots = l.Slots
 		}
 	case w.Told.Slots && (w.Slots <= holds || !t.full) && l.fit.allows(w.Slots, holds):
-	case l.fit.most() <= holds/hugePrefetch && holds > manyJobs:
+	case !t.proven && holds > manyJobs && l.fit.most() <= holds/hugePrefetch:
 		w.Slots, w.Told.Slots = math.Ceil(l.fit.most()/(hugePrefetch+1)), false
 	case l.fit.most() <= leastPrefetch*holds:
 		w.Slots, w.Told.Slots = l.fit.most(), false
@@ -145,7 +151,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	w.FewestSlots = w.Slots
 	// A range that has closed opens again only when its value no longer fits.
 	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.fits() && !s.redeployed
-	if fewest := max(l.fit.fewest(), 1); !w.Told.Slots && w.Acks != AcksEarly && !closed && fewest <= leastPrefetch*w.Slots {
+	if fewest := max(l.fit.fewest(), 1); !w.Told.Slots && !s.in.NoPrefetch && w.Acks != AcksEarly && !closed && fewest <= leastPrefetch*w.Slots {
 		w.FewestSlots = fewest
 	}
 	if w.Acks == AcksUnknown && (lateAcks || closed && w.Slots > 1) {

@@ -52,6 +52,8 @@ type Observation struct {
 	LongestJobSeconds reading.Value[float64] `json:"longestJobSeconds,omitzero"`
 	// AcksEarly means that jobs are known to run with no message in flight.
 	AcksEarly bool `json:"acksEarly,omitempty"`
+	// NoPrefetch means that every message in flight is a job that runs.
+	NoPrefetch bool `json:"noPrefetch,omitempty"`
 	// GraceSeconds is how long a removed pod has to finish its jobs.
 	GraceSeconds reading.Value[int64] `json:"graceSeconds,omitzero"`
 	// NoReadinessProbe means that the pods are ready before they can consume.

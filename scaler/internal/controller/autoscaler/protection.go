@@ -116,6 +116,8 @@ func (p *protection) condition(in observation, decision policy.Decision) metav1.
 		return protected(ReasonBusyProbe, "Before a scale-down each pod is asked whether it is working, and idle ones go. One that does not honour the hold, as with a gauge, can begin a job just before SIGTERM, and must then finish it.")
 	case source == v1alpha1.SourceHeartbeats && in.Running.IsKnown():
 		return protected(ReasonHeartbeats, "Before a scale-down the workers' heartbeats are matched to pods, and idle ones go. A heartbeat is up to 2 s old, so a pod may have just begun a task, and must then finish it.")
+	case source == v1alpha1.SourceRunningJobs && decision.Concurrency > 1:
+		return unknown(ReasonRunningJobs, "Idle pods go first, by the framework's own record of running jobs. Pods that run several may never be idle, so the least busy one then goes, and must finish its jobs on SIGTERM. To drain it first, set busyProbe.")
 	case source == v1alpha1.SourceRunningJobs && !slices.ContainsFunc(in.readings, listsNoWorkers):
 		return protected(ReasonRunningJobs, "Before a scale-down the framework's own record of running jobs is matched to pods, and idle ones go. A pod may have begun a job since the last reading, and must then finish it.")
 	case source == v1alpha1.SourceChannels:

@@ -82,14 +82,14 @@ func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimate
 	case HidesWaits(p, in, known):
 		return fmt.Sprintf("Pods prefetch, so a message can wait unseen behind a long job, and more pods cannot help it. Lower the prefetch to the %s that a pod runs "+
 			"(in Celery, worker_prefetch_multiplier=1 with task_acks_late).", step.Count(step.RoundUp(w.Slots), "job"))
+	case !in.Completed.IsKnown() && w.FewestSlots < w.Slots:
+		return "Pods hold several messages each, and the broker does not show whether those run or wait. If they all run at once, set concurrency."
 	case f.Lateness.AtWorst <= allowedLate && w.HiddenSeconds() <= target:
 		return ""
 	case w.Prefetched() > 0:
 		return "Messages wait in the pods for nearly targetWait, and the broker does not show for how long. Lower the workers' prefetch."
-	case in.Completed.IsKnown():
-		return "Pods hold several messages each, and it has not been seen yet whether those run or wait. That shows once the load has varied, or at once if concurrency is set."
 	}
-	return "Pods hold several messages each, and the broker does not show whether those run or wait. If they all run at once, set concurrency."
+	return "Pods hold several messages each, and it has not been seen yet whether those run or wait. That shows once the load has varied, or at once if concurrency is set."
 }
 
 // prefetchAdvice rounds to a power of two, so that the message stays the same.

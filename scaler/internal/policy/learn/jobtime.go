@@ -132,8 +132,8 @@ func (b *jobBound) observe(s *span, busyPods float64, backlog bool, doubling flo
 	b.pool.add(done, 0)
 	b.run.add(done, 0)
 	b.fall = max(-s.rise, 0)
-	if s.readPods > b.pods && !s.in.InFlight.IsKnown() {
-		// New pods take their first messages at once, which proves nothing.
+	if s.readPods > b.pods {
+		// New pods may acknowledge their first messages at once, which proves nothing.
 		b.fall = min(b.fall, b.pods*s.gap/b.seconds)
 	}
 	b.pods = s.readPods

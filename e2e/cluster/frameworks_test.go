@@ -67,12 +67,10 @@ func TestFrameworks(t *testing.T) {
 		})
 		queued.Wait()
 	}
-	running.Go(func() {
-		turns <- struct{}{}
-		t.Run("dry-run", y.forecastsFromADryRun)
-		<-turns
-	})
 	running.Wait()
+	// These need little of the node, and a pod that is slow to stop would spoil the forecast.
+	running.Go(func() { t.Run("dry-run", y.forecastsFromADryRun) })
+	running.Go(func() { t.Run("bullmq-job-dies", y.followsADeadBullMQJobWithAnother) })
 	running.Go(func() { t.Run("eta-tasks", y.holdsETATasksWithOnePod) })
 	running.Go(func() { t.Run("recurring-bursts", y.hasPodsWaitingForRecurringBursts) })
 	running.Wait()

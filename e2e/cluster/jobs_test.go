@@ -74,7 +74,15 @@ func (f *jobFleet) keptUp(t *testing.T, s *site, poll time.Duration) {
 	for i, start := range starts {
 		podStart, longestWait = max(podStart, start.Time.Sub(made[i].CreationTimestamp.Time)), max(longestWait, start.Waited)
 	}
-	t.Logf("a Job was made at most %s after its message; the slowest start took %s, and the longest wait %s", latest, podStart, longestWait)
+	ends := f.events(job.Finished)
+	slices.SortFunc(ends, func(a, b job.Event) int { return a.Time.Compare(b.Time) })
+	made = slices.DeleteFunc(made, func(j batchv1.Job) bool { return j.Status.CompletionTime == nil })
+	slices.SortFunc(made, func(a, b batchv1.Job) int { return a.Status.CompletionTime.Compare(b.Status.CompletionTime.Time) })
+	var statusLag time.Duration
+	for i := range min(len(made), len(ends)) {
+		statusLag = max(statusLag, made[i].Status.CompletionTime.Sub(ends[i].Time))
+	}
+	t.Logf("a Job was made at most %s after its message; the slowest start took %s, a Job's status lagged by up to %s, and the longest wait was %s", latest, podStart, statusLag, longestWait)
 	if latest > podStart+2*poll {
 		t.Error("a message got its Job late")
 	}

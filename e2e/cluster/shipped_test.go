@@ -45,7 +45,7 @@ type shipped struct {
 	load int
 	// mostPods replaces the README's maxReplicas, for a runtime that one node cannot start many of.
 	mostPods int
-	// hoards means that one pod takes a whole burst, whatever the size. The table marks what that misses.
+	// hoards means that one pod takes more than it can start in time, whatever the size. Its waits must then not be called met.
 	hoards bool
 	// showsWaits means that it does not prefetch, and that its broker has counters.
 	showsWaits bool
@@ -60,17 +60,17 @@ var shippedWorkers = []shipped{
 	{name: "spring-finish", broker: "rabbit", start: springBoot, onSIGTERM: finishes, mostPods: 6, load: 1, hoards: true, env: map[string]string{
 		"FINISH": "true", "SPRING_LIFECYCLE_TIMEOUTPERSHUTDOWNPHASE": "10m", "SPRING_RABBITMQ_LISTENER_SIMPLE_FORCESTOP": "true",
 	}},
-	{name: "celery", broker: "rabbit", start: celeryOnRabbitMQ(0), onSIGTERM: finishes, load: 2},
-	{name: "celery-sqs", broker: "sqs", start: celeryOnSQS, onSIGTERM: finishes, load: 2},
+	{name: "celery", broker: "rabbit", start: celeryOnRabbitMQ(0), onSIGTERM: finishes, load: 2, hoards: true},
+	{name: "celery-sqs", broker: "sqs", start: celeryOnSQS, onSIGTERM: finishes, load: 2, hoards: true},
 	{name: "laravel", broker: "redis", start: laravelOnAPlainList, onSIGTERM: finishes, load: 1},
 	{name: "boto3-handler", broker: "sqs", start: boto3, env: map[string]string{"HANDLER": "1"}, onSIGTERM: finishes, load: 1},
 	{name: "dramatiq", broker: "rabbit", start: dramatiq, onSIGTERM: finishes, load: 3},
 	{name: "go-prefetch", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "4", "WORKER_PREFETCH": "10"}, onSIGTERM: finishes, load: 3},
 	{name: "go-wide", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "25"}, onSIGTERM: finishes, load: 12, showsWaits: true},
 
-	{name: "celery-acks-late", broker: "celery", start: celeryOnRabbitMQ(0), env: map[string]string{"ACKS_LATE": "1"}, onSIGTERM: finishes, load: 2},
-	{name: "celery-probe", broker: "rabbit", start: celeryOnRabbitMQ(0), env: withProbe, setting: readyMade, onSIGTERM: finishes, load: 2},
-	{name: "celery-redis", broker: "redis-celery", start: onRedis(worklab.Celery), onSIGTERM: finishes, load: 2},
+	{name: "celery-acks-late", broker: "celery", start: celeryOnRabbitMQ(0), env: map[string]string{"ACKS_LATE": "1"}, onSIGTERM: finishes, load: 2, hoards: true},
+	{name: "celery-probe", broker: "rabbit", start: celeryOnRabbitMQ(0), env: withProbe, setting: readyMade, onSIGTERM: finishes, load: 2, hoards: true},
+	{name: "celery-redis", broker: "redis-celery", start: onRedis(worklab.Celery), onSIGTERM: finishes, load: 2, hoards: true},
 	{name: "rq", broker: "redis-rq", start: onRedis(worklab.RQ), onSIGTERM: finishes, load: 1, showsWaits: true},
 	{name: "sidekiq", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq), load: 2, showsWaits: true},
 	{name: "sidekiq-finish", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq, "--timeout=600"), onSIGTERM: finishes, load: 2, showsWaits: true},

@@ -1,4 +1,5 @@
 evictionGuard: {enabled: true}
+scaler: {jobs: true}
 brokers:
   nats: {url: "nats://{{ .NATS }}"}
   rabbit:

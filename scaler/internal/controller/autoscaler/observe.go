@@ -103,7 +103,9 @@ func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, 
 	spec := &def.Spec
 	active := in.blocked == nil && !spec.Paused && spec.PausedReplicas == nil
 	choosesVictims := target.Replicas > 0 && spec.BusyProbe == nil && !spec.ScaleTargetRef.IsCronJob()
-	i.queues.Set(spec.Queues, stream.Want{Asleep: active && target.Replicas == 0, Workers: choosesVictims})
+	// With a count alone, an arrival hides a Job's take in the same poll, so such a queue is read as often as a sleeping one.
+	takesHide := spec.ScaleTargetRef.IsCronJob() && !i.sums.last.Completions.IsKnown() && !i.sums.last.Approximate
+	i.queues.Set(spec.Queues, stream.Want{Asleep: active && (target.Replicas == 0 || takesHide), Workers: choosesVictims})
 	in.readings, in.Observation = i.sums.observe(i.queues, spec.Queues, now)
 	in.changedAt = i.sums.changedAt
 	if in.target == nil {

@@ -61,6 +61,8 @@ type Measures struct {
 	Completions Value[int64] `json:"completions,omitzero"`
 	// Redeliveries is such a counter too: messages that were handed out again.
 	Redeliveries Value[int64] `json:"redeliveries,omitzero"`
+	// Falls is the sum of the falls in Ready, where no completions are counted. At least so many messages have left.
+	Falls int64 `json:"falls,omitempty"`
 
 	// Approximate marks a broker whose counts take a while to settle and whose
 	// counters come minutes late. Its throughput is in the two rates below.

@@ -45,7 +45,7 @@ type Want struct {
 	// Namespace is on whose behalf it is wanted. A queue that is reserved for others
 	// is not read for it. Without one, no reservation applies.
 	Namespace string `json:"namespace,omitempty"`
-	// Asleep means that its workers are at zero, so it should be watched closely.
+	// Asleep means that it should be watched closely, as when its workers are at zero.
 	Asleep bool `json:"asleep,omitempty"`
 	// Workers asks for the list of its consumers.
 	Workers bool `json:"workers,omitempty"`

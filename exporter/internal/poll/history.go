@@ -10,12 +10,18 @@ import (
 type history struct {
 	arrivals, completions, redeliveries counter
 	fifo                                fifo
+	// ready is the last count, and falls the sum of its falls.
+	ready, falls int64
 }
 
 func (h *history) add(measures reading.Measures, now time.Time) reading.Measures {
 	measures.Arrivals = h.arrivals.add(measures.Arrivals)
 	measures.Completions = h.completions.add(measures.Completions)
 	measures.Redeliveries = h.redeliveries.add(measures.Redeliveries)
+	if ready, known := measures.Ready.Get(); known && !measures.Completions.IsKnown() && !measures.Approximate {
+		h.falls += max(h.ready-ready, 0)
+		h.ready, measures.Falls = ready, h.falls
+	}
 	// Approximate counters are minutes behind their backlog.
 	if measures.Approximate || !measures.Ready.IsKnown() {
 		h.fifo.counting = false

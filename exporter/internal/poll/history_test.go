@@ -52,3 +52,14 @@ func TestALongBacklogTakesBoundedMemoryAndStaysClose(t *testing.T) {
 		t.Errorf("the middle message is dated %d", got)
 	}
 }
+
+func TestFallsAreSummedWhereNothingIsCounted(t *testing.T) {
+	var h history
+	var last reading.Measures
+	for _, ready := range []int64{5, 3, 9, 8, 8} {
+		last = h.add(reading.Measures{Ready: reading.Known(ready)}, time.Time{})
+	}
+	if last.Falls != 3 {
+		t.Errorf("got %d, want 3", last.Falls)
+	}
+}

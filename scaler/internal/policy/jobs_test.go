@@ -93,6 +93,10 @@ func TestArrivalsThatHideEveryTakeStillGetJobs(t *testing.T) {
 	tl.run(12).until(16).want(3, step.Backlog)
 }
 
+func TestTakesBetweenTwoDecisionsAreNotHiddenByArrivals(t *testing.T) {
+	playJobs(t, "ready: 5").want(5, step.Backlog).see(2, "ready: 5, jobs: {falls: 3}").want(8, step.Backlog)
+}
+
 func TestAPurgeHidesNoLaterTake(t *testing.T) {
 	tl := playJobs(t, "ready: 0, "+counters)
 	tl.edit(startsJobs+", paused: true").see(1, "ready: 10000, arrived: 10000").see(2, "ready: 0").edit(startsJobs).

@@ -36,6 +36,7 @@ type observation struct {
 	readings []reading.Reading
 	// changedAt is when the readings last moved.
 	changedAt time.Time
+	falls     int64
 	handle    *workload.Handle
 	// target is nil if it could not be read.
 	target   *workload.Target
@@ -107,7 +108,7 @@ func (i *inputs) observe(ctx context.Context, def *definition, p policy.Policy, 
 	takesHide := spec.ScaleTargetRef.IsCronJob() && !i.sums.last.Completions.IsKnown() && !i.sums.last.Approximate
 	i.queues.Set(spec.Queues, stream.Want{Asleep: active && (target.Replicas == 0 || takesHide), Workers: choosesVictims})
 	in.readings, in.Observation = i.sums.observe(i.queues, spec.Queues, now)
-	in.changedAt = i.sums.changedAt
+	in.changedAt, in.falls = i.sums.changedAt, i.sums.last.Falls
 	if in.target == nil {
 		return in
 	}
@@ -134,6 +135,7 @@ func (in *observation) addTarget() {
 	in.Replicas, in.ReadyReplicas, in.GraceSeconds, in.NoReadinessProbe = t.Replicas, t.ReadyReplicas, t.GraceSeconds, t.NoReadinessProbe
 	if in.def.Spec.ScaleTargetRef.IsCronJob() {
 		in.Jobs = observe.JobCounts{Recent: in.handle.RecentJobs(in.now), ReadingAgeSeconds: in.now.Sub(in.changedAt).Round(time.Millisecond).Seconds()}
+		in.Jobs.Falls = in.falls
 		in.Jobs.Scraped = slices.ContainsFunc(in.readings, func(r reading.Reading) bool { return r.System == reading.Prometheus })
 	}
 	in.TemplateAgeSeconds = reading.Known(max(in.now.Sub(in.template.Since.Time).Seconds(), 0))

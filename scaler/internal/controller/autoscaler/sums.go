@@ -158,7 +158,7 @@ func add(a, b reading.Measures) reading.Measures {
 		Approximate: a.Approximate || b.Approximate,
 		// Some of the arrivals are a floor for the load. Some of the completions would make jobs look long.
 		ArrivalsPerMinute: either(a.ArrivalsPerMinute, b.ArrivalsPerMinute, plus), CompletionsPerMinute: a.CompletionsPerMinute.Plus(b.CompletionsPerMinute),
-		Redeliveries: either(a.Redeliveries, b.Redeliveries, plus),
+		Redeliveries: either(a.Redeliveries, b.Redeliveries, plus), Falls: a.Falls + b.Falls,
 
 		// The same workers consume each queue, and are idle only if idle on all.
 		IdleWorkers:     both(a.IdleWorkers, b.IdleWorkers, least),

@@ -71,7 +71,7 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 		return 0
 	}
 
-	taken := max(ready(last)-ready(in), 0)
+	taken := max(ready(last)-ready(in), float64(in.Jobs.Falls-last.Jobs.Falls), 0)
 	if t.counted {
 		taken = t.withCounters(taken, handedOut, s, c)
 	} else {

@@ -53,6 +53,8 @@ type JobCounts struct {
 	Recent []JobRun `json:"recent,omitempty"`
 	// ReadingAgeSeconds is the time since the read that last changed the counts.
 	ReadingAgeSeconds float64 `json:"readingAgeSeconds,omitempty"`
+	// Falls is a counter of the falls in the ready count, with those between two decisions.
+	Falls int64 `json:"falls,omitempty"`
 	// Scraped means that the counts come through Prometheus, and so may be a minute old.
 	Scraped bool `json:"scraped,omitempty"`
 }

@@ -37,10 +37,12 @@ const (
 // shipped is a framework's worker, and what Weir is told of it besides targetWait and maxReplicas.
 type shipped struct {
 	name, broker string
-	start        starter
-	env          map[string]string
-	setting      string
-	onSIGTERM    response
+	// database keeps Sidekiq's workers apart on Redis, since its counters are shared by the queues of one.
+	database  int
+	start     starter
+	env       map[string]string
+	setting   string
+	onSIGTERM response
 	// load multiplies the jobs, for a pod that runs several.
 	load int
 	// mostPods replaces the README's maxReplicas, for a runtime that one node cannot start many of.
@@ -67,13 +69,14 @@ var shippedWorkers = []shipped{
 	{name: "dramatiq", broker: "rabbit", start: dramatiq, onSIGTERM: finishes, load: 3},
 	{name: "go-prefetch", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "4", "WORKER_PREFETCH": "10"}, onSIGTERM: finishes, load: 3},
 	{name: "go-wide", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "25"}, onSIGTERM: finishes, load: 12, showsWaits: true},
+	{name: "go-wide-told", broker: "rabbit", start: goWorker, env: map[string]string{"WORKER_CONCURRENCY": "25"}, setting: "concurrency: 25", onSIGTERM: finishes, load: 12, showsWaits: true},
 
 	{name: "celery-acks-late", broker: "celery", start: celeryOnRabbitMQ(0), env: map[string]string{"ACKS_LATE": "1"}, onSIGTERM: finishes, load: 2, hoards: true},
 	{name: "celery-probe", broker: "rabbit", start: celeryOnRabbitMQ(0), env: withProbe, setting: readyMade, onSIGTERM: finishes, load: 2, hoards: true},
 	{name: "celery-redis", broker: "redis-celery", start: onRedis(worklab.Celery), onSIGTERM: finishes, load: 2, hoards: true},
 	{name: "rq", broker: "redis-rq", start: onRedis(worklab.RQ), onSIGTERM: finishes, load: 1, showsWaits: true},
 	{name: "sidekiq", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq), load: 2, showsWaits: true},
-	{name: "sidekiq-finish", broker: "redis-sidekiq", start: onRedis(worklab.Sidekiq, "--timeout=600"), onSIGTERM: finishes, load: 2, showsWaits: true},
+	{name: "sidekiq-finish", broker: "redis-sidekiq-finish", database: 1, start: onRedis(worklab.Sidekiq, "--timeout=600"), onSIGTERM: finishes, load: 2, showsWaits: true},
 	{name: "bullmq", broker: "redis-bullmq", start: onRedis(worklab.BullMQ), onSIGTERM: finishes, load: 2, showsWaits: true},
 	{name: "bullmq-named", broker: "redis-bullmq", start: onRedis(worklab.BullMQ), env: map[string]string{"WORKER_NAME": "hostname"}, onSIGTERM: finishes, load: 2, showsWaits: true},
 	{name: "natsjs", broker: "nats", start: natsJS, load: 1, hoards: true},
@@ -126,7 +129,7 @@ func ofApp(t *testing.T, app worklab.App, flags ...string) launch {
 
 func onRedis(framework string, flags ...string) starter {
 	return func(t *testing.T, y *yard, w shipped) launch {
-		run := ofApp(t, worklab.App{Framework: framework, URL: "redis://" + y.brokers.Redis + "/0", Queue: w.name, Concurrency: 4}, flags...)
+		run := ofApp(t, worklab.App{Framework: framework, URL: fmt.Sprintf("redis://%s/%d", y.brokers.Redis, w.database), Queue: w.name, Concurrency: 4}, flags...)
 		run.command = append([]string{y.bin("tini"), "--"}, run.command...)
 		return run
 	}

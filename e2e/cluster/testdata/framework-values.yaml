@@ -12,6 +12,7 @@ brokers:
   redis: {url: "redis://{{ .Redis }}/0"}
   redis-celery: {url: "redis://{{ .Redis }}/0?framework=celery"}
   redis-sidekiq: {url: "redis://{{ .Redis }}/0?framework=sidekiq"}
+  redis-sidekiq-finish: {url: "redis://{{ .Redis }}/1?framework=sidekiq"}
   redis-rq: {url: "redis://{{ .Redis }}/0?framework=rq"}
   redis-bullmq: {url: "redis://{{ .Redis }}/0?framework=bullmq"}
 exporter:

@@ -62,6 +62,10 @@ const (
 	SentinelPass Suffix = "SENTINEL_PASS"
 	ReadPayloads Suffix = "READ_PAYLOADS"
 
+	ReadyField    Suffix = "READY_FIELD"
+	InFlightField Suffix = "IN_FLIGHT_FIELD"
+	HTTPConfig    Suffix = "HTTP_CONFIG"
+
 	CloudWatch     Suffix = "CLOUDWATCH"
 	RoleARN        Suffix = "ROLE_ARN"
 	RoleExternalID Suffix = "ROLE_EXTERNAL_ID"

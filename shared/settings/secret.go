@@ -46,6 +46,9 @@ func (g *Group) Secret(suffix Suffix) Secret {
 	return secret
 }
 
+// SecretFile returns the secret in a file that some other setting names.
+func SecretFile(path string) Secret { return Secret{path: path} }
+
 // IsSet reports whether either form was given.
 func (s Secret) IsSet() bool { return s.value != "" || s.path != "" }
 

@@ -42,11 +42,12 @@ const (
 	nats     = "NATS"
 	sqs      = "SQS"
 	redis    = "Redis"
-	ownLogin = rabbitMQ + ", " + nats + ", " + redis
+	http     = "HTTP"
+	ownLogin = "All but SQS and Beanstalkd"
 )
 
 var exporterTable = []Entry{
-	{Suffix: URL, Type: "text", Secret: true, Default: "required", Meaning: "See [RabbitMQ](rabbitmq.md), [NATS](nats.md), [SQS](sqs.md), [Redis](redis.md) and [Beanstalkd](beanstalkd.md)"},
+	{Suffix: URL, Type: "text", Secret: true, Default: "required", Meaning: "See [RabbitMQ](rabbitmq.md), [NATS](nats.md), [SQS](sqs.md), [Redis](redis.md), [Beanstalkd](beanstalkd.md) and [HTTP](http.md)"},
 	{Suffix: PollInterval, Type: "duration", Default: "`4s`; SQS `10s`", Meaning: "Time between reads of a queue at rest, from `50ms`. See [polling](exporter.md#polling)"},
 	{Suffix: DormantAfter, Type: "duration", Default: "`10m`", Meaning: "How long a sleeping queue is polled at its fastest. See [polling](exporter.md#polling)"},
 	{Suffix: RequestsPerSecond, Type: "number", Default: "1000; SQS 200", Meaning: "The connection's budget. Where several set it, the lowest holds"},
@@ -66,7 +67,7 @@ var exporterTable = []Entry{
 	{Suffix: Vhost, Type: "text", For: rabbitMQ, Default: "the URL's", Meaning: "Another virtual host, for a URL that is kept in a shared Secret"},
 	{Suffix: Vhosts, Type: "list", Only: Broker, For: rabbitMQ, Default: "none", Meaning: "[The virtual hosts that autoscalers may name](teams.md#a-virtual-host-for-each-team)"},
 
-	{Suffix: Token, Type: "text", Secret: true, For: nats, Default: "none", Meaning: "A token"},
+	{Suffix: Token, Type: "text", Secret: true, For: nats + ", " + http, Default: "none", Meaning: "A token"},
 	{Suffix: NKey, Type: "text", Secret: true, For: nats, Default: "none", Meaning: "An NKey seed"},
 	{Suffix: Credentials, Type: "text", Secret: true, For: nats, Default: "none", Meaning: "The text of a `.creds` file"},
 	{Suffix: InboxPrefix, Type: "text", For: nats, Default: "`_INBOX`", Meaning: "Where replies come"},
@@ -75,6 +76,10 @@ var exporterTable = []Entry{
 	{Suffix: SentinelUser, Type: "text", Secret: true, For: redis, Default: "none", Meaning: "The user on the Sentinels"},
 	{Suffix: SentinelPass, Type: "text", Secret: true, For: redis, Default: "the server's, if that has no user", Meaning: "The password of the Sentinels"},
 	{Suffix: ReadPayloads, Type: "switch", For: redis, Default: "where they are known to be small", Meaning: "[Look into jobs](redis.md#payloads) for what no key tells"},
+
+	{Suffix: ReadyField, Type: "text", Only: Queue, For: http, Default: "required", Meaning: "[Where the answer has](http.md#fields) the waiting messages"},
+	{Suffix: InFlightField, Type: "text", Only: Queue, For: http, Default: "none", Meaning: "Where it has those being worked on"},
+	{Suffix: HTTPConfig, Type: "text", Only: Queue, Secret: true, For: http, Default: "none", Meaning: "[Headers, OAuth 2 or a proxy](http.md#logging-in), as Prometheus's `http_config`"},
 
 	{Suffix: CloudWatch, Type: "switch", For: sqs, Default: "for queues that are named or scaled", Meaning: "Fetch throughput, age and idle workers, [at a cost](sqs.md#cost)"},
 	{Suffix: RoleARN, Type: "text", For: sqs, Default: "none", Meaning: "A role to assume"},

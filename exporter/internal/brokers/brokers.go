@@ -3,6 +3,7 @@ package brokers
 
 import (
 	"github.com/weirscale/weir/exporter/internal/brokers/beanstalkd"
+	"github.com/weirscale/weir/exporter/internal/brokers/endpoint"
 	"github.com/weirscale/weir/exporter/internal/brokers/nats"
 	"github.com/weirscale/weir/exporter/internal/brokers/rabbitmq"
 	"github.com/weirscale/weir/exporter/internal/brokers/redis"
@@ -11,4 +12,6 @@ import (
 )
 
 // Drivers has one entry for each kind.
-var Drivers = []*source.Driver{&nats.Driver, &rabbitmq.Driver, &sqs.Driver, &redis.Driver, &beanstalkd.Driver}
+var Drivers = []*source.Driver{
+	&nats.Driver, &rabbitmq.Driver, &sqs.Driver, &redis.Driver, &beanstalkd.Driver, &endpoint.Driver,
+}

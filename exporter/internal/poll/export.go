@@ -117,7 +117,7 @@ func (e *export) expire(now time.Time) {
 func (e *export) failing() bool { return !e.Up() && e.Problem.Reason != reading.ReasonPending }
 
 func (e *export) isStale(began, now time.Time) bool {
-	return now.Sub(began) > reading.StaleAfter(e.watch.broker.restPeriod(e.entry.Interval))
+	return now.Sub(began) > reading.StaleAfter(max(e.watch.broker.restPeriod(e.entry.Interval), e.watch.cycle))
 }
 
 func (b *broker) staleProblem() reading.Problem {

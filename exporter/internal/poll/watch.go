@@ -41,6 +41,8 @@ type watch struct {
 	// netAt is when a queue that the broker will push for is read all the same. It is zero for any other.
 	netAt    time.Time
 	interval time.Duration
+	// cycle is the source's own time between requests, as of the last good read.
+	cycle time.Duration
 }
 
 func (w *watch) record(sample source.Sample, problem reading.Problem, began time.Time) {
@@ -49,7 +51,7 @@ func (w *watch) record(sample source.Sample, problem reading.Problem, began time
 	if w.netAt = (time.Time{}); problem.Reason != "" {
 		w.failures++
 	} else {
-		w.failures = 0
+		w.failures, w.cycle = 0, sample.Cycle
 		w.noteBacklog(sample.Measures)
 	}
 	switch {

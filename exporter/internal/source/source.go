@@ -153,6 +153,8 @@ type Sample struct {
 	// Pushing means that the queue is empty, and that a Pusher will tell of its next
 	// message, or of the loss of the channel for that.
 	Pushing bool
+	// Cycle is how far apart a source keeps its requests to spare the server. Readings hold the longer for it.
+	Cycle time.Duration
 }
 
 // AddNote puts one more clause in Note.

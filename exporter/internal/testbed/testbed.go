@@ -67,6 +67,15 @@ func Start(t testing.TB, environ ...string) *Exporter {
 	return e
 }
 
+// QueueEnv returns WEIR_QUEUE_NAME_ before each of the settings, such as "URL=nats://".
+func QueueEnv(name string, given ...string) []string {
+	environ := make([]string, len(given))
+	for i, setting := range given {
+		environ[i] = "WEIR_QUEUE_" + name + "_" + setting
+	}
+	return environ
+}
+
 // Want asks for a queue as a scaler would.
 func (e *Exporter) Want(want stream.Want) {
 	e.wanted.Store(want.Queue, true)

@@ -65,5 +65,6 @@ func (q queue) same(other queue) bool {
 		a, b := q.settings[key], other.settings[key]
 		return cmp.Or(a.text, a.source()) == cmp.Or(b.text, b.source())
 	}
-	return q.onBroker == other.onBroker && q.server == other.server && q.account == other.account && agree("url") && agree("vhost")
+	return q.onBroker == other.onBroker && q.server == other.server && q.account == other.account &&
+		agree("url") && agree("vhost") && agree("readyField")
 }

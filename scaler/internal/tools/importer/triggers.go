@@ -48,6 +48,7 @@ var triggerTypes = map[string]func(*trigger){
 	"cpu":            (*trigger).cpu,
 	"memory":         (*trigger).memory,
 	"beanstalkd":     (*trigger).beanstalkd,
+	"metrics-api":    (*trigger).metricsAPI,
 
 	"redis": (*trigger).redisList, "redis-sentinel": (*trigger).redisList, "redis-cluster": (*trigger).redisList,
 	"redis-streams": (*trigger).redisStream, "redis-sentinel-streams": (*trigger).redisStream, "redis-cluster-streams": (*trigger).redisStream,

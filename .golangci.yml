@@ -73,6 +73,7 @@ linters:
           deny:
             - {pkg: github.com/weirscale/weir/exporter/internal/brokers, desc: &capability ask for a capability and name no broker}
             - {pkg: github.com/aws, desc: *capability}
+            - {pkg: github.com/jackc, desc: *capability}
             - {pkg: github.com/nats-io, desc: *capability}
             - {pkg: github.com/rabbitmq, desc: *capability}
             - {pkg: github.com/valkey-io, desc: *capability}

@@ -163,6 +163,12 @@ install() {
     [[ -d $tools/redis ]] || from_conda redis redis-server=8.8.0 || unavailable redis-server
     ;;
   beanstalkd) have beanstalkd || from_debian beanstalkd beanstalkd || unavailable beanstalkd ;;
+  postgres)
+    server postgres "postgres initdb" postgresql=18.6
+    have pgbouncer ||
+      { needed='^(pgbouncer|libevent|libc-?ares)' from_debian pgbouncer pgbouncer && mv "$tools/pgbouncer/"{sbin,bin}; } ||
+      unavailable pgbouncer
+    ;;
   moto) server moto moto_server moto=5.1.22 flask flask-cors ;;
   prometheus)
     # conda-forge's package has no promtool, and neither it nor Debian 12's knows lookback_delta.
@@ -192,6 +198,11 @@ install() {
       from_conda releases/sqs python=3.12 pip &&
         "$tools/releases/sqs/bin/python" -m pip install --quiet --root-user-action=ignore 'celery[sqs]==5.7.0'
     } || unavailable "boto3 and Celery for SQS"
+    [[ -x $tools/releases/postgres/bin/procrastinate ]] || {
+      from_conda releases/postgres python=3.12 pip nodejs=22 &&
+        PATH=$tools/releases/postgres/bin:$PATH npm --prefix "$tools/releases/postgres" install --silent pg-boss@12.38.1 graphile-worker@0.18.0 &&
+        "$tools/releases/postgres/bin/python" -m pip install --quiet --root-user-action=ignore procrastinate==3.10.0 'psycopg[binary]'
+    } || unavailable "pg-boss, Graphile Worker and Procrastinate"
     [[ -d $tools/releases/java ]] || from_conda releases/java openjdk=21 maven || unavailable "Java and Maven"
     # It is built from a copy, so that the source tree stays clean. A Maven on PATH comes first, since it knows the machine's mirrors.
     cp -r "$root/internal/lab/worklab/apps/spring" "$tools/releases/java/" &&
@@ -219,6 +230,6 @@ install() {
   esac
 }
 
-(($#)) || set -- kubernetes rabbitmq redis beanstalkd oldest moto prometheus helm runtimes releases
+(($#)) || set -- kubernetes rabbitmq redis beanstalkd postgres oldest moto prometheus helm runtimes releases
 mkdir -p "$tools/bin"
 for group; do install "$group"; done

@@ -21,7 +21,7 @@ const (
 	ReasonUnavailable Reason = "QueueUnavailable"
 	// ReasonUnsupported: the queue is of a kind that has no backlog.
 	ReasonUnsupported Reason = "QueueUnsupported"
-	// ReasonQueryFailed: Prometheus gave no number for a queue, or none to trust.
+	// ReasonQueryFailed: Prometheus or PostgreSQL gave no number for a queue, or none to trust.
 	ReasonQueryFailed Reason = "QueryFailed"
 	// ReasonStale: the last reading is too old and the next has not come.
 	ReasonStale Reason = "ReadingStale"

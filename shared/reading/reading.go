@@ -17,6 +17,7 @@ const (
 	// Redis is Valkey too.
 	Redis      System = "redis"
 	Beanstalkd System = "beanstalkd"
+	Postgres   System = "postgres"
 	// HTTP is a number at a URL.
 	HTTP System = "http"
 	// Prometheus is no broker: the scaler makes such a reading from queries.

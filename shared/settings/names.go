@@ -62,6 +62,8 @@ const (
 	SentinelPass Suffix = "SENTINEL_PASS"
 	ReadPayloads Suffix = "READ_PAYLOADS"
 
+	Query Suffix = "QUERY"
+
 	ReadyField    Suffix = "READY_FIELD"
 	InFlightField Suffix = "IN_FLIGHT_FIELD"
 	HTTPConfig    Suffix = "HTTP_CONFIG"
@@ -129,4 +131,9 @@ const fileSuffix = "_FILE"
 // IgnoredAMQPParameters are those that a URL shared with workers may carry.
 func IgnoredAMQPParameters() []string {
 	return []string{"heartbeat", "connection_timeout", "channel_max", "frame_max"}
+}
+
+// PostgresParameters are those of libpq that a URL may carry. The last two are ignored.
+func PostgresParameters() []string {
+	return []string{"sslmode", "sslnegotiation", "channel_binding", "target_session_attrs", "connect_timeout", "application_name"}
 }

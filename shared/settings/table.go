@@ -47,7 +47,7 @@ const (
 )
 
 var exporterTable = []Entry{
-	{Suffix: URL, Type: "text", Secret: true, Default: "required", Meaning: "See [RabbitMQ](rabbitmq.md), [NATS](nats.md), [SQS](sqs.md), [Redis](redis.md), [Beanstalkd](beanstalkd.md) and [HTTP](http.md)"},
+	{Suffix: URL, Type: "text", Secret: true, Default: "required", Meaning: "See [RabbitMQ](rabbitmq.md), [NATS](nats.md), [SQS](sqs.md), [Redis](redis.md), [Beanstalkd](beanstalkd.md), [PostgreSQL](postgres.md) and [HTTP](http.md)"},
 	{Suffix: PollInterval, Type: "duration", Default: "`4s`; SQS `10s`", Meaning: "Time between reads of a queue at rest, from `50ms`. See [polling](exporter.md#polling)"},
 	{Suffix: DormantAfter, Type: "duration", Default: "`10m`", Meaning: "How long a sleeping queue is polled at its fastest. See [polling](exporter.md#polling)"},
 	{Suffix: RequestsPerSecond, Type: "number", Default: "1000; SQS 200", Meaning: "The connection's budget. Where several set it, the lowest holds"},
@@ -76,6 +76,8 @@ var exporterTable = []Entry{
 	{Suffix: SentinelUser, Type: "text", Secret: true, For: redis, Default: "none", Meaning: "The user on the Sentinels"},
 	{Suffix: SentinelPass, Type: "text", Secret: true, For: redis, Default: "the server's, if that has no user", Meaning: "The password of the Sentinels"},
 	{Suffix: ReadPayloads, Type: "switch", For: redis, Default: "where they are known to be small", Meaning: "[Look into jobs](redis.md#payloads) for what no key tells"},
+
+	{Suffix: Query, Type: "text", Secret: true, For: "PostgreSQL", Default: "required", Meaning: "[The SQL that counts the jobs](postgres.md#the-query)"},
 
 	{Suffix: ReadyField, Type: "text", Only: Queue, For: http, Default: "required", Meaning: "[Where the answer has](http.md#fields) the waiting messages"},
 	{Suffix: InFlightField, Type: "text", Only: Queue, For: http, Default: "none", Meaning: "Where it has those being worked on"},

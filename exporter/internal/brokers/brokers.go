@@ -5,6 +5,7 @@ import (
 	"github.com/weirscale/weir/exporter/internal/brokers/beanstalkd"
 	"github.com/weirscale/weir/exporter/internal/brokers/endpoint"
 	"github.com/weirscale/weir/exporter/internal/brokers/nats"
+	"github.com/weirscale/weir/exporter/internal/brokers/postgres"
 	"github.com/weirscale/weir/exporter/internal/brokers/rabbitmq"
 	"github.com/weirscale/weir/exporter/internal/brokers/redis"
 	"github.com/weirscale/weir/exporter/internal/brokers/sqs"
@@ -13,5 +14,5 @@ import (
 
 // Drivers has one entry for each kind.
 var Drivers = []*source.Driver{
-	&nats.Driver, &rabbitmq.Driver, &sqs.Driver, &redis.Driver, &beanstalkd.Driver, &endpoint.Driver,
+	&nats.Driver, &rabbitmq.Driver, &sqs.Driver, &redis.Driver, &beanstalkd.Driver, &postgres.Driver, &endpoint.Driver,
 }

@@ -66,5 +66,5 @@ func (q queue) same(other queue) bool {
 		return cmp.Or(a.text, a.source()) == cmp.Or(b.text, b.source())
 	}
 	return q.onBroker == other.onBroker && q.server == other.server && q.account == other.account &&
-		agree("url") && agree("vhost") && agree("readyField")
+		agree("url") && agree("vhost") && agree("readyField") && agree("query")
 }

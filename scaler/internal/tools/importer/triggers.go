@@ -49,6 +49,7 @@ var triggerTypes = map[string]func(*trigger){
 	"memory":         (*trigger).memory,
 	"beanstalkd":     (*trigger).beanstalkd,
 	"metrics-api":    (*trigger).metricsAPI,
+	"postgresql":     (*trigger).postgreSQL,
 
 	"redis": (*trigger).redisList, "redis-sentinel": (*trigger).redisList, "redis-cluster": (*trigger).redisList,
 	"redis-streams": (*trigger).redisStream, "redis-sentinel-streams": (*trigger).redisStream, "redis-cluster-streams": (*trigger).redisStream,

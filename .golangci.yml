@@ -76,6 +76,7 @@ linters:
             - {pkg: github.com/jackc, desc: *capability}
             - {pkg: github.com/nats-io, desc: *capability}
             - {pkg: github.com/rabbitmq, desc: *capability}
+            - {pkg: github.com/twmb, desc: *capability}
             - {pkg: github.com/valkey-io, desc: *capability}
     errcheck:
       exclude-functions:

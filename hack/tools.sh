@@ -169,6 +169,16 @@ install() {
       { needed='^(pgbouncer|libevent|libc-?ares)' from_debian pgbouncer pgbouncer && mv "$tools/pgbouncer/"{sbin,bin}; } ||
       unavailable pgbouncer
     ;;
+  kafka)
+    # Apache Kafka is its own jars, from Maven Central.
+    mkdir -p "$tools/releases"
+    { at_least 17 java && have mvn; } || [[ -d $tools/releases/java ]] || from_conda releases/java openjdk=21 maven || unavailable "Java and Maven"
+    [[ -d $tools/kafka/libs ]] || {
+      echo "Fetching Apache Kafka with Maven"
+      PATH=$PATH:$tools/releases/java/bin mvn --quiet --batch-mode --file "$root/internal/lab/kafkalab/pom.xml" \
+        dependency:copy-dependencies -DoutputDirectory="$tools/kafka/partial" && mv "$tools/kafka/"{partial,libs}
+    } || unavailable Kafka
+    ;;
   moto) server moto moto_server moto=5.1.22 flask flask-cors ;;
   prometheus)
     # conda-forge's package has no promtool, and neither it nor Debian 12's knows lookback_delta.
@@ -230,6 +240,6 @@ install() {
   esac
 }
 
-(($#)) || set -- kubernetes rabbitmq redis beanstalkd postgres oldest moto prometheus helm runtimes releases
+(($#)) || set -- kubernetes rabbitmq redis beanstalkd postgres kafka oldest moto prometheus helm runtimes releases
 mkdir -p "$tools/bin"
 for group; do install "$group"; done

@@ -49,7 +49,7 @@ func TestEveryBadSettingIsListedAtStartUp(t *testing.T) {
 		[]string{"WEIR_METRICS_ADDRESS=" + lab.FreeAddress(t), "WEIR_WATCH_ADDRESS=" + lab.FreeAddress(t)},
 		queues.Env("orders", "URL=amqp://weir:"+secret+"@127.0.0.1:port/shop?queue=orders", "POLL_INTERVAL=often", "PASWORD="+secret),
 		queues.Env("orders", "TARGET=deployment/worker", "MAX_REPLICAS=many", "IDLE_AFTER=soon"),
-		queues.Env("mail", "URL=kafka://weir:"+secret+"@127.0.0.1/mail"),
+		queues.Env("mail", "URL=pulsar://weir:"+secret+"@127.0.0.1/mail"),
 	)
 	for name, test := range map[string]struct {
 		path string

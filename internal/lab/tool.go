@@ -85,6 +85,16 @@ func FindRelease(release, name string) (string, error) {
 	return "", &MissingToolError{Name: "releases/" + release + "/bin/" + name}
 }
 
+// FindDir is FindTool for a directory that hack/tools.sh has filled, such as kafka/libs.
+func FindDir(name string) (string, error) {
+	for _, dir := range toolDirs() {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() {
+			return filepath.Join(dir, name), nil
+		}
+	}
+	return "", &MissingToolError{Name: name}
+}
+
 func toolDirs() []string {
 	var dirs []string
 	if dir := os.Getenv("WEIR_TOOLS"); dir != "" {

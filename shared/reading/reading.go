@@ -17,6 +17,7 @@ const (
 	// Redis is Valkey too.
 	Redis      System = "redis"
 	Beanstalkd System = "beanstalkd"
+	Kafka      System = "kafka"
 	Postgres   System = "postgres"
 	// HTTP is a number at a URL.
 	HTTP System = "http"
@@ -107,9 +108,22 @@ type Measures struct {
 	// DeletedWhenUnused means that the broker deletes the queue, with its messages,
 	// once it has no consumer.
 	DeletedWhenUnused bool `json:"deletedWhenUnused,omitempty"`
+	// KeepAwake says why messages would be lost unless a consumer runs now.
+	KeepAwake AwakeReason `json:"keepAwake,omitempty"`
 	// Paused means that the broker delivers nothing for now.
 	Paused bool `json:"paused,omitempty"`
 }
+
+// AwakeReason is why a queue with no work needs a consumer.
+type AwakeReason string
+
+// A consumer that finds no commit starts after the newest message.
+const (
+	// NoCommit: a partition has none, so the message that woke a consumer would be skipped.
+	NoCommit AwakeReason = "NoCommit"
+	// CommitsExpire: the broker drops the commits of a group that stays empty.
+	CommitsExpire AwakeReason = "CommitsExpire"
+)
 
 // Worker is one consumer of a queue, with whatever might identify its pod.
 type Worker struct {

@@ -47,7 +47,7 @@ const (
 )
 
 var exporterTable = []Entry{
-	{Suffix: URL, Type: "text", Secret: true, Default: "required", Meaning: "See [RabbitMQ](rabbitmq.md), [NATS](nats.md), [SQS](sqs.md), [Redis](redis.md), [Beanstalkd](beanstalkd.md), [PostgreSQL](postgres.md) and [HTTP](http.md)"},
+	{Suffix: URL, Type: "text", Secret: true, Default: "required", Meaning: "See [RabbitMQ](rabbitmq.md), [NATS](nats.md), [SQS](sqs.md), [Redis](redis.md), [Beanstalkd](beanstalkd.md), [Kafka](kafka.md), [PostgreSQL](postgres.md) and [HTTP](http.md)"},
 	{Suffix: PollInterval, Type: "duration", Default: "`4s`; SQS `10s`", Meaning: "Time between reads of a queue at rest, from `50ms`. See [polling](exporter.md#polling)"},
 	{Suffix: DormantAfter, Type: "duration", Default: "`10m`", Meaning: "How long a sleeping queue is polled at its fastest. See [polling](exporter.md#polling)"},
 	{Suffix: RequestsPerSecond, Type: "number", Default: "1000; SQS 200", Meaning: "The connection's budget. Where several set it, the lowest holds"},

@@ -6,6 +6,7 @@
 //	                    redis://host:6379/0?stream=jobs&group=workers
 //	                    redis://host:6379/0?queue=list
 //	                    beanstalk://host:11300/tube
+//	                    kafka://host:9092?topic=clicks&group=indexer&offsetReset=earliest
 //	                    postgres://user@host:5432/database?queue=mail
 //	                    https://sqs.REGION.amazonaws.com/ACCOUNT/NAME, with the AWS SDK's variables
 //	WORKER_CONCURRENCY  jobs run at once; default 1
@@ -64,7 +65,7 @@ func run(log *slog.Logger) error {
 	}
 	dial, ok := dialers[c.queue.Scheme]
 	if !ok {
-		return errors.New("WORKER_QUEUE_URL must be a nats, amqp, redis, beanstalk, postgres or SQS URL")
+		return errors.New("WORKER_QUEUE_URL must be a nats, amqp, redis, beanstalk, kafka, postgres or SQS URL")
 	}
 	w := &worker{config: c, dial: dial, log: log}
 	if c.address != "off" {

@@ -34,7 +34,7 @@ type dialer func(context.Context, config) (consumer, error)
 
 var dialers = map[string]dialer{
 	"nats": dialNATS, "amqp": dialRabbitMQ, "http": dialSQS, "https": dialSQS, "redis": dialRedis, "beanstalk": dialBeanstalkd,
-	"postgres": dialPostgres,
+	"postgres": dialPostgres, "kafka": dialKafka,
 }
 
 type worker struct {

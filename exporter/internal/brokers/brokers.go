@@ -4,6 +4,7 @@ package brokers
 import (
 	"github.com/weirscale/weir/exporter/internal/brokers/beanstalkd"
 	"github.com/weirscale/weir/exporter/internal/brokers/endpoint"
+	"github.com/weirscale/weir/exporter/internal/brokers/kafka"
 	"github.com/weirscale/weir/exporter/internal/brokers/nats"
 	"github.com/weirscale/weir/exporter/internal/brokers/postgres"
 	"github.com/weirscale/weir/exporter/internal/brokers/rabbitmq"
@@ -14,5 +15,5 @@ import (
 
 // Drivers has one entry for each kind.
 var Drivers = []*source.Driver{
-	&nats.Driver, &rabbitmq.Driver, &sqs.Driver, &redis.Driver, &beanstalkd.Driver, &postgres.Driver, &endpoint.Driver,
+	&nats.Driver, &rabbitmq.Driver, &sqs.Driver, &redis.Driver, &beanstalkd.Driver, &kafka.Driver, &postgres.Driver, &endpoint.Driver,
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/weirscale/weir/shared/settings"
 )
 
-const about = `weir-exporter reads queues on RabbitMQ, NATS JetStream, Amazon SQS, Redis, Valkey
-and Beanstalkd. It serves their backlog as Prometheus metrics, and as a stream for
-weir-scaler. It never consumes a message.
+const about = `weir-exporter reads queues on RabbitMQ, NATS JetStream, Amazon SQS, Redis, Valkey,
+Beanstalkd, Kafka and PostgreSQL, or at a URL. It serves their backlog as Prometheus
+metrics, and as a stream for weir-scaler. It never consumes a message.
 
 It is configured by environment variables:
 
@@ -40,7 +40,7 @@ func Main(ctx context.Context, args, environ []string, stdout, stderr io.Writer)
 	started := false
 	root := &cobra.Command{
 		Use:              "weir-exporter",
-		Short:            "Export queue metrics from RabbitMQ, NATS JetStream, SQS, Redis and Beanstalkd",
+		Short:            "Export queue metrics from RabbitMQ, NATS JetStream, SQS, Redis, Beanstalkd, Kafka, PostgreSQL and URLs",
 		Long:             about,
 		Example:          examples,
 		Version:          buildinfo.Version,

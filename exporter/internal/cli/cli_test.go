@@ -53,7 +53,7 @@ func TestCommandLines(t *testing.T) {
 		{"chek", nil, 2, "unknown command"},
 		{"check -o yaml", nil, 2, "expected table or json"},
 		{"check", nil, 2, "expected a queue"},
-		{"", []string{"WEIR_QUEUE_A_URL=kafka://a", "WEIR_LOG_LEVEL=loud"}, 2, "2 bad settings:\n  WEIR_LOG_LEVEL: "},
+		{"", []string{"WEIR_QUEUE_A_URL=pulsar://a", "WEIR_LOG_LEVEL=loud"}, 2, "2 bad settings:\n  WEIR_LOG_LEVEL: "},
 		{"", []string{"WEIR_METRICS_ADDRESS=" + taken}, 1, "WEIR_METRICS_ADDRESS: cannot listen"},
 	} {
 		if status, stdout, stderr := testbed.Command(t, c.environ, strings.Fields(c.args)...); status != c.status || !strings.Contains(stdout+stderr, c.says) {

@@ -111,10 +111,10 @@ func (i *inputs) observeQueues(in *observation) {
 }
 
 // firstWithWork counts messages in flight too: with their workers gone, some
-// brokers keep them so until a worker asks again.
+// brokers keep them so until a worker asks again. A group that could lose its place has work too.
 func firstWithWork(readings []reading.Reading) string {
 	for _, r := range readings {
-		if r.Waiting() > 0 || r.InFlight.Or(0) > 0 {
+		if r.Waiting() > 0 || r.InFlight.Or(0) > 0 || r.KeepAwake != "" {
 			return r.Queue
 		}
 	}

@@ -188,6 +188,19 @@ func TestAnInFlightCountThatCannotBeReadIsNotZero(t *testing.T) {
 	g.awaitPhase(v1alpha1.PhaseIdle)
 }
 
+func TestAQueueThatCouldLoseItsPlaceKeepsAGroupAwake(t *testing.T) {
+	r := newRig(t)
+	r.Deployment("worker", 5)
+	g := newGroup(r, "app", spec{Targets: deployments("worker"), IdleWhen: rules(rule("vector(0)", 0)), WakeOn: []v1alpha1.QueueRef{{Name: "clicks"}}})
+	uncommitted := rig.Counts(0, 0)
+	uncommitted.KeepAwake = reading.NoCommit
+	r.Publish("clicks", uncommitted)
+	startWithPrometheus(r)
+	g.awaitPhase(v1alpha1.PhaseAwake, idler.ReasonMessageWaiting, "clicks")
+	r.Backlog("clicks", 0)
+	g.awaitPhase(v1alpha1.PhaseIdle)
+}
+
 func TestWantIdleBeatsAMessageUntilItIsUnset(t *testing.T) {
 	r := newRig(t)
 	r.Deployment("api", 3)

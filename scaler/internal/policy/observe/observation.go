@@ -60,6 +60,8 @@ type Observation struct {
 	NoReadinessProbe bool `json:"noReadinessProbe,omitempty"`
 	// DeletedWhenUnused means that a queue would not outlive the last pod.
 	DeletedWhenUnused bool `json:"deletedWhenUnused,omitempty"`
+	// KeepAwake says why a queue would lose messages unless a consumer runs.
+	KeepAwake reading.AwakeReason `json:"keepAwake,omitempty"`
 	// ConsumerPaused means that no queue delivers anything for now.
 	ConsumerPaused bool `json:"consumerPaused,omitempty"`
 	// Grouped means that every queue hands out one message of a group at a time.

@@ -46,6 +46,7 @@ const (
 	VelocityMinimum Reason = "VelocityMinimum"
 	MinReplicas     Reason = "MinReplicas"
 	KeepsQueue      Reason = "KeepsQueue"
+	KeepsOffsets    Reason = "KeepsOffsets"
 	WarmUp          Reason = "WarmUp"
 	BusyPods        Reason = "BusyPods"
 	MaxReplicas     Reason = "MaxReplicas"

@@ -126,7 +126,7 @@ func TestSpecs(t *testing.T) {
 		"a formula":           {onSQS("advanced: {scalingModifiers: {formula: a + b}}"), kedaSQS, "scalingModifiers"},
 		"a misspelled field":  {onSQS("maxReplicas: 3"), kedaSQS, "spec.maxReplicas: no equivalent"},
 		"a stray field":       {onSQS("") + "maxReplicaCount: 3\n", kedaSQS, "maxReplicaCount: no equivalent"},
-		"a Kafka trigger":     {onSQS("", "{type: kafka}"), kedaSQS, "the kafka trigger has no equivalent"},
+		"a Pulsar trigger":    {onSQS("", "{type: pulsar}"), kedaSQS, "the pulsar trigger has no equivalent"},
 		"cron": {onSQS("", "{type: cron, metadata: {timezone: Asia/Seoul, start: 0 9 * * 1-5, end: 0 18 * * 1-5, desiredReplicas: '20'}}"),
 			kedaSQS + "schedules: [{start: 0 9 * * 1-5, end: 0 18 * * 1-5, timeZone: Asia/Seoul, minReplicas: 20}]", ""},
 		"a Prometheus value": {onSQS("", "{type: prometheus, metricType: Value, metadata: {serverAddress: 'http://u:hunter2@prom', query: up, threshold: '0.5', ignoreNullValues: 'false'}}"),
@@ -189,8 +189,8 @@ func TestAnObjectFailsAlone(t *testing.T) {
 	}
 	for _, test := range []struct{ input, cause string }{
 		{scaledObject("bad", "", rabbit("queueName: a.*, useRegex: 'true'"), sqsTrigger), "useRegex"},
-		{scaledObject("bad", "", "{type: kafka}"), "found kafka"},
-		{scaledObject("bad", "", "{type: kafka}", "{type: cpu, metricType: Utilization, metadata: {value: '60'}}"), "found kafka"},
+		{scaledObject("bad", "", "{type: pulsar}"), "found pulsar"},
+		{scaledObject("bad", "", "{type: pulsar}", "{type: cpu, metricType: Utilization, metadata: {value: '60'}}"), "found pulsar"},
 		{scaledObject("bad", "", "{type: cpu, metadata: {value: '60'}}"), "Utilization or AverageValue"},
 		{scaledObject("bad", "", "{type: redis-streams, metadata: {address: 'r:6379', stream: a, streamLength: '5'}}"), "consumer group"},
 		{scaledObject("bad", "", "{type: redis, metadata: {address: 'weir:hunter2@r:6379', listName: a}}"), "expected host:port"},

@@ -50,6 +50,8 @@ var triggerTypes = map[string]func(*trigger){
 	"beanstalkd":     (*trigger).beanstalkd,
 	"metrics-api":    (*trigger).metricsAPI,
 	"postgresql":     (*trigger).postgreSQL,
+	"kafka":          (*trigger).kafka,
+	"apache-kafka":   (*trigger).kafka,
 
 	"redis": (*trigger).redisList, "redis-sentinel": (*trigger).redisList, "redis-cluster": (*trigger).redisList,
 	"redis-streams": (*trigger).redisStream, "redis-sentinel-streams": (*trigger).redisStream, "redis-cluster-streams": (*trigger).redisStream,

@@ -93,6 +93,8 @@ type Measures struct {
 	MaxInFlight Value[int64] `json:"maxInFlight,omitzero"`
 	// MaxConsumers is how many consumers the broker feeds at once.
 	MaxConsumers Value[int64] `json:"maxConsumers,omitzero"`
+	// Partitions is zero unless each partition goes to one member.
+	Partitions Partitions `json:"partitions,omitzero"`
 	// Grouped means that a message in flight blocks the others of its group, and that the groups cannot be counted.
 	Grouped bool `json:"grouped,omitempty"`
 	// MaxReady is the length past which the broker drops or refuses messages.

@@ -37,7 +37,7 @@ func TestAGroupIsVisitedInTimeHoweverOftenTheExporterRestarts(t *testing.T) {
 func TestLagThatMembersNeverLowerIsNamedAndStillCounts(t *testing.T) {
 	clicks := &topic{name: "clicks"}
 	at := place{&partition{topic: clicks, stable: 30, end: 30}, commit{8, none}, &partitionMemory{position: none}}
-	q := queue{group: &group{found: true, members: []member{{}}}, topics: []*topic{clicks}, places: []place{at}}
+	q := queue{group: &group{found: true, members: []member{{}}}, topics: []*topic{clicks}, places: []place{at}, memory: &memory{}}
 	for _, step := range []struct {
 		minute, offset int64
 		named          bool

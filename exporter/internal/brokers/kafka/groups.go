@@ -36,6 +36,7 @@ type group struct {
 	// found is false for a group that no request describes. It may have commits all the same.
 	found       bool
 	rebalancing bool
+	assignor    string
 	members     []member
 	commits     map[partitionID]commit
 }
@@ -138,6 +139,7 @@ func describeClassic(ctx context.Context, conn client, some []*group, groups map
 				continue
 			}
 			g.described(told.ErrorCode, told.State)
+			g.assignor = told.Protocol
 			for _, one := range told.Members {
 				// The members write these bytes themselves, and during a rebalance there are none.
 				var m member
@@ -167,6 +169,7 @@ func describeConsumer(ctx context.Context, conn client, some []*group, groups ma
 				continue
 			}
 			g.described(told.ErrorCode, told.State)
+			g.assignor = told.AssignorName
 			for _, one := range told.Members {
 				var m member
 				if one.SubscribedTopicRegex == nil || *one.SubscribedTopicRegex == "" {

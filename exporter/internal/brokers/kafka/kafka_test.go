@@ -129,14 +129,49 @@ func TestConsumerGroups(t *testing.T) {
 			if r.Completions.Or(0) != before.Completions.Or(0)+1 || !r.OldestUnixMilli.IsKnown() || r.MaxConsumers.Or(0) != 2 || !r.ReadyUntilDone || r.Note != "" {
 				t.Errorf("got %+v after %+v", r, before)
 			}
+			f.produce(1, 1)
+			spread := func(want reading.Partitions) {
+				t.Helper()
+				f.Await("latest", fmt.Sprintf("%+v", want), func(r reading.Reading) bool {
+					want.HottestShare = r.Partitions.HottestShare
+					return r.Partitions == want && want.HottestShare > 0.5
+				})
+			}
+			spread(reading.Partitions{Count: 2, Active: 2, HottestLag: 3, MemberLag: 4, BusyMembers: 1, Crowded: true})
 			second := f.join(options...)
+			spread(reading.Partitions{Count: 2, Active: 2, HottestLag: 3, MemberLag: 3, BusyMembers: 2})
 			f.members(2)
 			first.Close()
 			second.Close()
 			f.members(0)
-			f.lag(3, 3, false)
+			f.lag(4, 4, false)
 		})
 	}
+}
+
+func TestAJobHoldsUpARebalanceOfTopicsThatAreAssignedAlike(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 3)
+	other := f.name + ".other"
+	lab.Require(t, f.CreateTopic(other, 2, 0))
+	exporter := testbed.Start(t, queue("Q", strings.Replace(f.url(), "topic=", "topic="+other+",", 1))...)
+	await := func(partitions int32, rebalancing bool) {
+		t.Helper()
+		exporter.Await("q", fmt.Sprint(partitions, " partitions, rebalancing: ", rebalancing), func(r reading.Reading) bool {
+			return r.Partitions.Count == partitions && r.MaxConsumers.Or(0) == int64(partitions) && r.Partitions.Rebalancing == rebalancing
+		})
+	}
+	await(5, false)
+	both := []kgo.Opt{kgo.ConsumeTopics(f.name, other), kgo.Balancers(kgo.RangeBalancer())}
+	busy := f.join(append(both, kgo.BlockRebalanceOnPoll())...)
+	t.Cleanup(busy.AllowRebalance)
+	f.produce(0, 1)
+	f.take(busy, 1)
+	await(3, false)
+	f.join(both...)
+	await(3, true)
+	busy.AllowRebalance()
+	await(3, false)
 }
 
 func TestACommitThatIsMissingOrOutOfRange(t *testing.T) {

@@ -24,6 +24,8 @@ type place struct {
 type partitionMemory struct {
 	// position is where the live members are known to have started or got to, or none.
 	position int64
+	// lastStable is the stable offset at the last read, or none.
+	lastStable int64
 	// stillSince is since when members have left the same lag at the offset stillAt.
 	stillSince time.Time
 	stillAt    int64
@@ -48,7 +50,7 @@ func (q *queue) findPlaces() {
 				return
 			}
 			if q.memory.partitions[id] == nil {
-				q.memory.partitions[id] = &partitionMemory{position: none}
+				q.memory.partitions[id] = &partitionMemory{position: none, lastStable: none}
 			}
 			q.places = append(q.places, place{p, committed, q.memory.partitions[id]})
 		}
@@ -127,8 +129,10 @@ func (q *queue) measure(now time.Time) source.Sample {
 	attended := len(members) > 0
 	var ready, arrivals int64
 	var uncommitted, stuck int
-	for _, p := range q.places {
+	lags := make([]int64, len(q.places))
+	for i, p := range q.places {
 		lag, committed := q.waiting(p, attended)
+		lags[i] = lag
 		ready, arrivals = ready+lag, arrivals+p.stable
 		if !committed {
 			uncommitted++
@@ -144,7 +148,8 @@ func (q *queue) measure(now time.Time) source.Sample {
 		Arrivals: reading.Known(arrivals), Completions: reading.Known(max(arrivals-ready, 0)), Consumers: reading.Known(int64(len(members))),
 	}}
 	if !q.group.isShare() {
-		sample.MaxConsumers = reading.Known(int64(len(q.places)))
+		sample.Partitions = q.spread(members, lags)
+		sample.MaxConsumers = reading.Known(int64(sample.Partitions.Count))
 	}
 	switch name := source.Quote(q.group.name); {
 	case !q.group.found && uncommitted == len(q.places):

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirscale/weir/exporter/internal/source"
+	"github.com/weirscale/weir/shared/reading"
 )
 
 type cluster struct {
@@ -27,6 +28,9 @@ type memory struct {
 	address
 	partitions map[partitionID]*partitionMemory
 	expiry     expiry
+	spread     reading.Spread
+	// copartitioned means that a member gets the same partition of every topic, so that those count as one.
+	copartitioned bool
 	// markersDeniedAt is when the broker last refused to list the producers of its topics.
 	markersDeniedAt time.Time
 }

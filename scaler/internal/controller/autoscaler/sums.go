@@ -82,7 +82,7 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 		IdleWorkers: total.IdleWorkers, Limits: limitsOf(total), ConsumerPaused: total.Paused,
 		Prefetch: total.Prefetch, Concurrency: total.Concurrency, Consumers: total.Consumers, Redelivered: total.Redeliveries,
 		NoPrefetch: total.NoPrefetch, AcksEarly: total.AcksEarly, DeletedWhenUnused: total.DeletedWhenUnused, Grouped: total.Grouped,
-		KeepAwake: total.KeepAwake,
+		KeepAwake: total.KeepAwake, Partitions: total.Partitions,
 	}
 	if !total.Approximate {
 		// Counters that jump once a minute, minutes late, would pass for bursts.
@@ -171,7 +171,7 @@ func add(a, b reading.Measures) reading.Measures {
 		Consumers: both(a.Consumers, b.Consumers, most),
 		AcksEarly: a.AcksEarly || b.AcksEarly, DeletedWhenUnused: a.DeletedWhenUnused || b.DeletedWhenUnused,
 		NoPrefetch: a.NoPrefetch && b.NoPrefetch, Paused: a.Paused && b.Paused, Grouped: a.Grouped && b.Grouped,
-		KeepAwake: cmp.Or(a.KeepAwake, b.KeepAwake),
+		KeepAwake: cmp.Or(a.KeepAwake, b.KeepAwake), Partitions: reading.Partitions{Rebalancing: a.Partitions.Rebalancing || b.Partitions.Rebalancing},
 	}
 }
 

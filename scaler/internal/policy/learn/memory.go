@@ -38,6 +38,7 @@ type Estimates struct {
 	// Starved caps the size while pods get no work beside a backlog.
 	Starved Starved
 	Jobs    Jobs
+	Group   Group
 }
 
 // Memory is all that is remembered of a workload. Its copies share nothing that they change.
@@ -57,6 +58,7 @@ type Memory struct {
 	starvation starvation
 	health     health
 	jobs       jobs
+	group      group
 	// flow is large, and only the wait rule has one. A decision changes only its own copy.
 	flow *flow
 }
@@ -91,6 +93,7 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	}
 	known.Worker.LongestJobSeconds = max(known.Worker.LongestJobSeconds, in.LongestJobSeconds.Or(0))
 	known.JobsUnseen = known.Worker.Acks == AcksEarly && !p.Probed && !in.Running.IsKnown()
+	known.Group = m.group.observe(p, &s, clock)
 	known.Health = m.health.observe(&s, &known, clock)
 	known.Health.Booting = m.consuming.booting
 	if p.StartsJobs {

@@ -33,6 +33,8 @@ type Memory struct {
 	// blockedSince is since when busy pods have held up a scale-down.
 	blockedSince time.Time
 	demands      demands
+	// groupDemands are those of a group that rebalances.
+	groupDemands demands
 	calendar     spec.Calendar
 }
 
@@ -84,6 +86,7 @@ func (m *Memory) Apply(p *spec.Policy, in *observe.Observation, known *learn.Est
 	} else {
 		m.demands.stabilize(&r, in.Replicas, p.StabilizationWindow, clock)
 		r.holdForReadings(p.StartsJobs, in, known, clock)
+		m.spareRebalances(&r, p, in, &known.Group, clock)
 		reclaimed := r.keepToShare(p, in, known, clock)
 		shrinking := max(r.Replicas, r.VelocityMinimum, r.Lowest.Replicas) < in.Replicas
 		m.holdForDelay(&r, p, in.Replicas, known.FreshSince, clock)

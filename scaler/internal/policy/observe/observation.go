@@ -67,6 +67,9 @@ type Observation struct {
 	// Grouped means that every queue hands out one message of a group at a time.
 	Grouped bool `json:"grouped,omitempty"`
 
+	// Partitions are those of the only queue. Of several, only a rebalance is told.
+	Partitions reading.Partitions `json:"partitions,omitzero"`
+
 	// Queues are the parts of the sums, where there are several.
 	Queues []QueueCounts `json:"queues,omitempty"`
 	// Jobs is for a CronJob's, and Budget for an autoscaler that names one.

@@ -34,6 +34,8 @@ type Demand struct {
 	Dormant   bool
 	// Capped means that the queues or a budget allow no more.
 	Capped bool
+	// Partitions is how many have work, where each goes to one member.
+	Partitions int32
 	// OnSchedulesAlone means that there is neither a queue nor a signal to wait for.
 	OnSchedulesAlone bool
 	// Signalled means that a perReplica signal has asked for a replica.
@@ -78,10 +80,12 @@ func (m *Memory) Demand(p *spec.Policy, in *observe.Observation, known *learn.Es
 		jobsRule(&d, p, in, &known.Jobs)
 	case p.UsesWaitRule():
 		waitRule(&d, p, in, known, clock)
+		byPartitions(&d, p, in, known)
 		feedable(&d, in, known)
 	default:
 		backlogRule(&d, p, in, known, clock)
 		m.velocity.hold(&d, in, known, clock)
+		byPartitions(&d, p, in, known)
 		feedable(&d, in, known)
 	}
 	m.signals.follow(&d, p, in, clock)

@@ -22,6 +22,8 @@ func main() {
 	widened := flag.Int("widened", 12, "how many worlds of each widened kind to draw")
 	verbose := flag.Bool("v", false, "list every world")
 	jobs := flag.Int("jobs", 0, "print only the table of docs/jobs.md, from so many worlds of each kind")
+	kafka := flag.Int("kafka", 12, "how many Kafka groups of each kind to draw")
+	onlyKafka := flag.Bool("only-kafka", false, "print only their table")
 	flag.Parse()
 	if *jobs > 0 {
 		printJobs(*seed, *jobs, *verbose)
@@ -30,6 +32,10 @@ func main() {
 	traces := must(worlds.ReadTraces(*folder))
 	if traces == nil {
 		fmt.Print("Built-in shapes stand in for the recorded traces.\n\n")
+	}
+	defer printKafka(traces, *seed, *kafka, *verbose)
+	if *onlyKafka {
+		return
 	}
 	draw := func(kind worlds.Kind, count int) []match {
 		matches := playAll(count, func(i int) worlds.World { return worlds.Draw(traces, kind, *seed+uint64(i)) })

@@ -59,8 +59,8 @@ type server struct {
 	// addresses are those on which it takes connections.
 	addresses []string
 	env       []string
-	// suffix follows a queue's name in an autoscaler.
-	suffix string
+	// prefix and suffix go around a queue's name in an autoscaler.
+	prefix, suffix string
 }
 
 type brokerKind struct {
@@ -113,6 +113,7 @@ var (
 			id: "redis-polled", title: "Redis, polled", start: startRedis, env: []string{brokerPrefix + "INSTANT_WAKE=off"},
 			wakeTarget: 100 * time.Millisecond, rows: map[int][]string{1: asleepRows, 100: asleepRows, largeFleet: {rowIdle}},
 		},
+		{id: "kafka", title: "Kafka", start: startKafka, wakeTarget: 300 * time.Millisecond, rows: map[int][]string{1: asleepRows, 100: asleepRows}},
 		// With more queues the benchmark would measure moto, which is one Python
 		// process. The target is the poll interval of a sleeping queue.
 		{id: "sqs", title: "SQS (moto)", start: startSQS, wakeTarget: 2 * time.Second, rows: map[int][]string{1: asleepRows, 100: asleepRows}},

@@ -166,7 +166,7 @@ func (f *fleet) autoscaler(name string) *v1alpha1.QueueAutoscaler {
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: name},
 		Spec: v1alpha1.QueueAutoscalerSpec{
 			ScaleTargetRef:          v1alpha1.TargetRef{Name: name},
-			Queues:                  []v1alpha1.QueueRef{{Broker: brokerName, Name: name + f.server.suffix}},
+			Queues:                  []v1alpha1.QueueRef{{Broker: brokerName, Name: f.server.prefix + name + f.server.suffix}},
 			MaxReplicas:             maxReplicas,
 			TargetMessagesPerWorker: new(int32(messagesPerWorker)),
 			WarmUp:                  v1alpha1.NewDuration(0),

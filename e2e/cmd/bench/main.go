@@ -30,6 +30,7 @@ const (
 	rowHandover = "handover"
 	rowSoak     = "soak"
 	rowExporter = "exporter"
+	rowGroups   = "groups"
 )
 
 const (
@@ -81,7 +82,7 @@ func main() {
 		sizes = append(sizes, strconv.Itoa(size))
 	}
 	b := &bench{
-		rows:    newChoice("rows", rowReady, rowIdle, rowWake, rowBurst, rowBusy, rowMixed, rowHandover, rowExporter),
+		rows:    newChoice("rows", rowReady, rowIdle, rowWake, rowBurst, rowBusy, rowMixed, rowHandover, rowExporter, rowGroups),
 		brokers: newChoice("brokers", brokers...),
 		sizes:   newChoice("sizes", sizes...),
 	}
@@ -125,6 +126,9 @@ func (b *bench) run(ctx context.Context) (err error) {
 	}
 	if b.rows.has(rowExporter) {
 		attempt("the exporter alone", func() error { return b.exporterAlone(ctx) })
+	}
+	if b.rows.has(rowGroups) && b.brokers.has("kafka") {
+		attempt("many Kafka groups", func() error { return b.kafkaGroups(ctx) })
 	}
 	for _, kind := range brokerKinds {
 		for _, size := range fleetSizes {

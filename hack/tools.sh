@@ -214,10 +214,12 @@ install() {
         "$tools/releases/postgres/bin/python" -m pip install --quiet --root-user-action=ignore procrastinate==3.10.0 'psycopg[binary]'
     } || unavailable "pg-boss, Graphile Worker and Procrastinate"
     [[ -d $tools/releases/java ]] || from_conda releases/java openjdk=21 maven || unavailable "Java and Maven"
-    # It is built from a copy, so that the source tree stays clean. A Maven on PATH comes first, since it knows the machine's mirrors.
-    cp -r "$root/internal/lab/worklab/apps/spring" "$tools/releases/java/" &&
-      PATH=$PATH:$tools/releases/java/bin mvn --quiet --batch-mode --file "$tools/releases/java/spring" package ||
-      unavailable "Spring Boot"
+    # Each is built from a copy, so that the source tree stays clean. A Maven on PATH comes first, since it knows the machine's mirrors.
+    for app in spring spring-kafka; do
+      cp -r "$root/internal/lab/worklab/apps/$app" "$tools/releases/java/" &&
+        PATH=$PATH:$tools/releases/java/bin mvn --quiet --batch-mode --file "$tools/releases/java/$app" package ||
+        unavailable "Spring Boot"
+    done
     ;;
   helm) server helm helm kubernetes-helm=4.2.0 ;;
   golangci-lint)

@@ -77,5 +77,6 @@ bench-requests: e2e-setup ## Measure wakeOnRequest with real pods and kube-proxy
 frameworks: e2e-setup ## Scale the pods of real job frameworks, and judge the status (about an hour); WORKERS='laravel|rq' picks some
 	@hack/tools.sh frameworks
 	$(if $(WORKERS),,go test -tags frameworks -count=1 -run PostgreSQL ./e2e/docs)
+	@go build -tags frameworks -o $(E2E_DIR)/ ./e2e/cmd/river
 	@go test -c -tags e2e,frameworks -o $(E2E_DIR)/frameworks.test ./e2e/cluster
 	$(ON_CLUSTER) $(E2E_DIR)/frameworks.test -test.v -test.timeout 90m -test.run 'Frameworks/$(if $(WORKERS),^($(WORKERS))$$)' $(E2EFLAGS)

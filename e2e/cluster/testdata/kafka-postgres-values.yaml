@@ -1,0 +1,5 @@
+brokers:
+  kafka: {url: "{{ .Kafka }}"}
+  postgres:
+    url: "{{ .Postgres }}"
+    query: {{ printf "%q" .Query }}

@@ -240,3 +240,22 @@ func TestLatenessInADryRunIsNotBlamedOnBursts(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestAPrefetchThatIsOnlyJustTooLargeKeepsFewPodsForARush(t *testing.T) {
+	kept := func(prefetch float64) int32 {
+		tl := play(t, waitSpec)
+		tl.dryRun = true
+		tl.history = Restore(v1alpha1.Record{Learned: &v1alpha1.Learned{
+			JobSeconds: new(1.0), PodStartSeconds: new(5.0), Concurrency: new(1.0), MinConcurrency: new(1.0), Prefetch: &prefetch, PrefetchIsLimit: true,
+		}}, epoch)
+		tl.see(0, "replicas: 20, ready: 0, inFlight: 0, arrived: 0, completed: 0").see(1, "inFlight: 200, arrived: 200")
+		for second := 2; second <= 200; second++ {
+			left := max(200-20*(second-1), 1)
+			tl.see(float64(second), "inFlight: %d, arrived: %d, completed: %d", left, 199+second, 199+second-left)
+		}
+		return tl.last.Replicas
+	}
+	if just, far := kept(31), kept(100); just > 4 || far < 10 {
+		t.Errorf("a pod starts about 28 in time; a prefetch of 31 kept %d pods, and one of 100 kept %d", just, far)
+	}
+}

@@ -46,3 +46,17 @@ func TestAFrameworksOwnFiguresSettleTheConcurrency(t *testing.T) {
 		}
 	}
 }
+
+func TestJobsOfPodsThatAreNotYetReadyDoNotCountAsWaiting(t *testing.T) {
+	tl := knowing(t, waitSpec, 60, 3)
+	tl.dryRun = true
+	tl.see(0, "replicas: 20, readyReplicas: 5, consumers: 5, prefetch: 1, concurrency: 1, ready: 0, inFlight: 5, arrived: 5, completed: 0")
+	var started Starts
+	for second := 1; second <= 50; second++ {
+		tl.see(float64(second), "readyReplicas: %d, consumers: 20, inFlight: 20, arrived: 20", 5+second/45*15)
+		started = started.Plus(tl.last.Results.Started)
+	}
+	if started != (Starts{OnTime: 15}) {
+		t.Errorf("got %+v", started)
+	}
+}

@@ -54,7 +54,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 			c.busy = max(c.busy, known.Arrivals.Fast*p.JobSeconds) // Only the spec can tell.
 		}
 	case w.Prefetched() == 0:
-		c.busy = slots + t.lingering
+		c.busy = (mayConsume(s.in)-t.stopped)*w.Slots + t.lingering
 	case c.crowded:
 		c.busy = slots + t.draining
 	default:

@@ -42,6 +42,10 @@ func (s sizing) keepForLargePrefetch(d *Demand) {
 	d.Raise(step.RoundUp(rate/(perSecond+max(inTime-deepest, 0)/start)-0.5), step.Reserve,
 		"pods prefetch more than they can start in time, so %s messages a second are spread over enough of them", step.Number(rate))
 	rush := rushMargin * f.Arrivals.Rush
+	if w.Full {
+		// Unless half of what waits in a full pod would be late, fewer pods are worth keeping.
+		rush *= min(2*(1-inTime/w.Prefetched()), 1)
+	}
 	d.Raise(step.RoundUp(rush/(w.FewestSlots+inTime+perSecond*start)), step.Reserve,
 		"pods prefetch more than they can start in time, so enough are kept to share a rush of %s messages", step.Number(rush))
 }

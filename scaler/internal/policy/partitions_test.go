@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
 	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
@@ -69,4 +70,9 @@ func TestTheDearerARebalanceTheLongerASizeHolds(t *testing.T) {
 		tl.seeGroup(100, 6, 6, 1, "").until(shrinksAt-1).want(6, step.Rebalance)
 		tl.until(shrinksAt+1).want(1, "")
 	}
+}
+
+func TestAGroupsWaitsAreNotCalledMet(t *testing.T) {
+	tl := knowing(t, waitSpec, 1, 3).see(0, "replicas: 1, readyReplicas: 1, arrived: 0, completed: 0, ready: 0")
+	tl.seeGroup(1, 6, 1, 2, "arrived: 2").finds(waitTarget, diagnose.WaitUnseen)
 }

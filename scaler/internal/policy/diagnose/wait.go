@@ -77,6 +77,8 @@ func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates)
 func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates) string {
 	w, f, target := &known.Worker, known.Flow, p.Wait.Seconds()
 	switch {
+	case in.Partitions.Count > 0:
+		return "Each partition waits apart, and its offsets do not show when a job starts."
 	case in.AcksEarly || !in.InFlight.IsKnown():
 		return "The broker does not show the messages that wait inside workers. Have the workers acknowledge each message, and on RabbitMQ keep the management API on."
 	case HidesWaits(p, in, known):

@@ -36,5 +36,8 @@ func series[S interface {
 		}
 		return err
 	})
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
 }

@@ -122,7 +122,7 @@ func (c *caller) hold() (net.Conn, Result) {
 			return nil, TimedOut
 		}
 		heard = true
-		if !c.register() {
+		if !c.register() || len(pods) > 0 && c.catchUp() {
 			continue
 		}
 		if len(pods) > 0 && c.mayHaveLeft() {

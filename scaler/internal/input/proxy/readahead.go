@@ -30,6 +30,18 @@ func (c *caller) room() int {
 	return readAheadBuffers[c.buffers-1].bytes
 }
 
+// catchUp reports whether there was more to read. A pod can come before a new caller's bytes, and its hang-up, have been seen.
+func (c *caller) catchUp() bool {
+	const tries = 3
+	for try := 0; try < tries && !c.finished && len(c.sent) < c.room(); try++ {
+		_ = c.conn.SetReadDeadline(time.Now().Add(time.Millisecond))
+		if c.read() || c.finished {
+			return true
+		}
+	}
+	return false
+}
+
 // mayHaveLeft reports whether a hang-up that matters could lie behind what has not been read.
 func (c *caller) mayHaveLeft() bool {
 	return !c.finished && len(c.sent) >= c.room() && c.buffers < len(readAheadBuffers) && !c.deservesDelivery()

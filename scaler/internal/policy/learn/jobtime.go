@@ -127,14 +127,18 @@ type jobBound struct {
 
 // observe takes in a span's work. While a backlog lasts the bound doubles every so many seconds,
 // up to what the falls allow, so that a backlog that lasts adds pods until it does not.
-func (b *jobBound) observe(s *span, busyPods float64, backlog bool, doubling float64) {
+func (b *jobBound) observe(s *span, busyPods, holds float64, backlog bool, doubling float64) {
 	done := work{seconds: busyPods * s.seconds, jobs: b.fall}
 	b.pool.add(done, 0)
 	b.run.add(done, 0)
 	b.fall = max(-s.rise, 0)
-	if s.readPods > b.pods {
-		// New pods may acknowledge their first messages at once, which proves nothing.
-		b.fall = min(b.fall, b.pods*s.gap/b.seconds)
+	if added := s.readPods - b.pods; added > 0 {
+		// New pods may acknowledge their first messages at once, which proves nothing. Those are no more than they hold.
+		first := math.Inf(1)
+		if s.in.InFlight.IsKnown() {
+			first = added * max(holds, 1)
+		}
+		b.fall = max(min(b.fall, b.pods*s.gap/b.seconds), b.fall-first)
 	}
 	b.pods = s.readPods
 	if sure := b.pool.sure(); backlog && b.seconds < sure {

@@ -173,7 +173,7 @@ func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart flo
 		if l.bound.proven {
 			doubling = provenDoubling * (doubling + p.Wait.Seconds())
 		}
-		l.bound.observe(s, min(pods(s.last), busy), backlog, doubling)
+		l.bound.observe(s, min(pods(s.last), busy), l.Holds, backlog, doubling)
 		l.jobs.countLate(s, busy)
 	case s.completed.IsKnown() && busy+pods(s.last)+pods(s.in) > 0:
 		// Otherwise the counters were reset, or somebody else did those jobs.

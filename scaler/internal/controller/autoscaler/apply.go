@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -36,11 +37,13 @@ var (
 type recorder struct {
 	buffer *statusBuffer
 	live   v1alpha1.QueueAutoscalerStatus
+	// failure is that of the last try, and stands until a write has worked.
+	failure error
 }
 
 func (r recorder) save(in observation, plan plan, m memory, timeout time.Duration) error {
 	in.memory = m
-	return r.buffer.save(nextStatus(r.live, in, plan, feed.Problem(in.readings)), timeout)
+	return r.buffer.save(nextStatus(r.live, in, plan, cmp.Or(r.failure, feed.Problem(in.readings))), timeout)
 }
 
 // writer makes every write to the target and its pods.

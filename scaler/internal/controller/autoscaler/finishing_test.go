@@ -298,6 +298,26 @@ func TestACrashBeforeTheDeletesCostsNoProtection(t *testing.T) {
 	wantGraces(r, 600, 600)
 }
 
+func TestReadyStaysFalseWhileARefusedWriteIsTriedAgain(t *testing.T) {
+	r, scaler, _ := running(t, 5)
+	scaler.Intercept(refuse(http.StatusForbidden, isRealScaleWrite))
+	r.Backlog("orders", 1)
+	r.AwaitCondition("orders", ready, "Forbidden")
+	var retrying atomic.Bool
+	scaler.Intercept(func(request *http.Request) (*http.Response, error) {
+		if isScaleWrite(request) {
+			retrying.Store(true)
+			<-request.Context().Done()
+		}
+		return nil, request.Context().Err()
+	})
+	r.AwaitStatus("orders", "the next try", func(status) bool { return retrying.Load() })
+	stored := r.AwaitStatus("orders", "its record", func(status) bool { return true })
+	if c := meta.FindStatusCondition(stored.Conditions, ready); c.Reason != "Forbidden" {
+		t.Errorf("Ready is %+v", c)
+	}
+}
+
 func TestPodsThatWereDeletedInVainCountAgainstMaxDisruption(t *testing.T) {
 	r, scaler, _ := running(t, 5, func(s *spec) {
 		s.MaxDisruption, s.DisruptionWindow = new(intstr.FromInt32(2)), v1alpha1.NewDuration(time.Hour)

@@ -53,7 +53,7 @@ func (r *reconciler) Reconcile(term context.Context, def *definition, now time.T
 	finishing := down.deleter.follow(term, r.Cluster.Core, in, plan.Decision)
 	in.protection = down.conditions(in, plan.Decision)
 
-	out := r.writer.apply(term, in, plan, recorder{r.reporter.buffer, r.reporter.live})
+	out := r.writer.apply(term, in, plan, recorder{r.reporter.buffer, r.reporter.live, r.writer.retry.cause})
 	if term.Err() != nil {
 		return 0
 	}

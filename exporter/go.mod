@@ -54,7 +54,6 @@ require (
 	golang.org/x/crypto v0.59.0 // indirect
 	golang.org/x/net v0.62.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/text v0.44.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
@@ -79,6 +78,7 @@ require (
 	github.com/weirscale/weir/internal/lab v0.0.0
 	go.yaml.in/yaml/v2 v2.4.5
 	golang.org/x/oauth2 v0.38.0
+	golang.org/x/text v0.44.0
 )
 
 replace github.com/weirscale/weir/internal/lab => ../internal/lab

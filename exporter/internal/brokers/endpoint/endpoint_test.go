@@ -63,6 +63,8 @@ func TestACountIsReadOrUnknown(t *testing.T) {
 		{"json", ok(stats), `all.#(name=="b").n`, 4, "", ""},
 		{"json", ok(stats), `a\.b`, 3, "", ""},
 		{"json", ok("5\n", "Age", "3"), "@this", 5, "", ""},
+		{"json", ok("\ufeff" + stats), "queue.waiting", 7, "", ""},
+		{"metrics", ok("\xff\xfej\x00 \x005\x00"), "j", 5, "", ""},
 		{"json", ok(stats), "queue.wating", 0, reading.ReasonNotFound, "has no queue.wating"},
 		{"json", ok(stats), "queue.none", 0, reading.ReasonUnavailable, "not a count"},
 		{"json", ok(stats), "queue.less", 0, reading.ReasonUnavailable, "not a count"},

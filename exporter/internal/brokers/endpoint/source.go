@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/weirscale/weir/exporter/internal/source"
 	"github.com/weirscale/weir/shared/reading"
@@ -106,7 +108,7 @@ func (e *endpoint) fetch(ctx context.Context) ([]byte, error) {
 	if err := e.checkHeader(response); err != nil {
 		return nil, err
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	body, err := io.ReadAll(io.LimitReader(transform.NewReader(response.Body, unicode.BOMOverride(transform.Nop)), maxAnswerBytes+1))
 	switch {
 	case err != nil:
 		return nil, err

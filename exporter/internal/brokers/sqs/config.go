@@ -111,7 +111,7 @@ func parseAddress(text string) (connector, source.Queue, error) {
 	parts := strings.Split(path, "/")
 	queue, err := c.Locate(strings.Join(parts[max(0, len(parts)-2):], "/"))
 	if err != nil || len(parts) == 1 && url.Scheme != "sqs" {
-		return connector{}, source.Queue{}, errors.New("expected an SQS URL's path to be /ACCOUNT/NAME")
+		return connector{}, source.Queue{}, errors.New("expected an SQS URL's path to be /ACCOUNT/NAME; a number at any other URL takes json+ or metrics+ before it")
 	}
 	if url.Scheme != "sqs" {
 		queue.URL = url.Scheme + "://" + url.Hosts[0] + "/" + path

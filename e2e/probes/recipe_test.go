@@ -63,6 +63,10 @@ func TestTheCeleryRecipeEndsPoisonAndLeavesLaterTasksInTheBroker(t *testing.T) {
 		}
 	}
 
+	// The probe answers before the worker has bound the queues for delays, and a task runs only after that.
+	call("first")
+	lab.Eventually(t, "the first task", ran("first", 1))
+
 	// The worker takes one message at a time, so one that it held would block the next.
 	call("tomorrow", "--countdown=86400")
 	call("soon", "--countdown=2")

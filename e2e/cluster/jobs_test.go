@@ -83,8 +83,8 @@ func (f *jobFleet) keptUp(t *testing.T, s *site, poll time.Duration) {
 	}
 }
 
+// TestJobs has the node to itself, since its many pods would slow down those of other tests.
 func TestJobs(t *testing.T) {
-	t.Parallel()
 	s := newSite(t)
 	b, h := s.startBrokers(t), s.recordHistory(t)
 	s.installOrUpgrade(t, fill(t, "jobs-values.yaml", b))
@@ -93,6 +93,13 @@ func TestJobs(t *testing.T) {
 		lab.Own(t, q, err)
 		return queue{q, map[string]string{"WORKER_QUEUE_URL": q.URL}}
 	}
+	// Three pods a second are about all that the node can start.
+	t.Run("a steady load on a Redis list", func(t *testing.T) {
+		f := s.startJobs(t, h, onList(t, "list"), "redis", "list", nil)
+		f.publishEvery(t, time.Second/3, 60, time.Second)
+		f.drains(t, 78)
+		f.keptUp(t, s, time.Second)
+	})
 	tests := map[string]func(*testing.T){
 		"pods that ask late get one Job a message on RabbitMQ": func(t *testing.T) {
 			f := s.startJobs(t, h, b.onRabbitMQ(t, "late"), "rabbit", "late", map[string]string{"WORKER_START_DELAY": "15s"})
@@ -104,12 +111,6 @@ func TestJobs(t *testing.T) {
 			f.publishEvery(t, 2*time.Second, 20, 3*time.Second)
 			f.drains(t, 26)
 			f.keptUp(t, s, 2*time.Second)
-		},
-		"a steady load on a Redis list": func(t *testing.T) {
-			f := s.startJobs(t, h, onList(t, "list"), "redis", "list", nil)
-			f.publishEvery(t, time.Second/3, 60, time.Second)
-			f.drains(t, 78)
-			f.keptUp(t, s, time.Second)
 		},
 		"one FIFO group is done one after another": func(t *testing.T) {
 			f := s.startJobs(t, h, b.onSQS(t, "ordered.fifo"), "sqs", "ordered.fifo", map[string]string{"WORKER_PATIENCE": "1s"})

@@ -645,6 +645,12 @@ spec:
                       description: TemplateHash identifies the pod template that onSIGTERM,
                         killedAfterSeconds and longestFinishSeconds are about.
                       type: string
+                    templateSince:
+                      description: TemplateSince is when that template was seen to
+                        replace another. Pods that were removed before then do not
+                        count.
+                      format: date-time
+                      type: string
                   required:
                   - name
                   type: object

@@ -71,6 +71,10 @@ type Termination struct {
 	// +optional
 	TemplateHash string `json:"templateHash,omitempty"`
 
+	// TemplateSince is when that template was seen to replace another. Pods that were removed before then do not count.
+	// +optional
+	TemplateSince *metav1.Time `json:"templateSince,omitempty"`
+
 	// OnSIGTERM is Exits, AbandonsJob or Ignored, once that has been seen.
 	// +optional
 	OnSIGTERM SIGTERMResponse `json:"onSIGTERM,omitempty"`

@@ -50,7 +50,7 @@ type Work struct {
 
 // Finisher learns from a workload's removed pods how much time the next ones should get.
 type Finisher struct {
-	// Known is to be stored. What its pointer points to never changes.
+	// Known is to be stored. What its pointers point to never changes.
 	Known v1alpha1.Termination
 
 	deletedAt    time.Time
@@ -116,16 +116,7 @@ func (f *Finisher) BlocksGrowth(now time.Time) bool {
 // ObserveWork takes in what needs no pods: the template, the longest job and redeliveries.
 func (f *Finisher) ObserveWork(target workload.Target, work Work, now time.Time) {
 	known := &f.Known
-	if known.TemplateHash != "" && known.TemplateHash != target.TemplateHash {
-		// A new release may treat SIGTERM differently. Its jobs are likely as long as before.
-		*known = v1alpha1.Termination{
-			TemplateHash: target.TemplateHash, GraceSeconds: known.GraceSeconds, FinishingUntil: known.FinishingUntil, DeleteRefused: known.DeleteRefused,
-		}
-		f.suspect = nil
-		for _, pod := range f.leaving {
-			pod.settled = true
-		}
-	}
+	f.followTemplate(target, now)
 	f.allowFor(work.LongestJob)
 	switch pod := f.suspect; {
 	case pod == nil:
@@ -133,6 +124,22 @@ func (f *Finisher) ObserveWork(target workload.Target, work Work, now time.Time)
 		known.OnSIGTERM, f.suspect = v1alpha1.SIGTERMAbandonsJob, nil
 	case now.Sub(pod.Ended) > redeliveryWithin:
 		f.suspect = nil
+	}
+}
+
+// followTemplate starts afresh with a new release, which may treat SIGTERM differently. Its jobs are likely as long as before.
+func (f *Finisher) followTemplate(target workload.Target, now time.Time) {
+	known := f.Known
+	if known.TemplateHash == "" || known.TemplateHash == target.TemplateHash {
+		return
+	}
+	f.Known = v1alpha1.Termination{
+		TemplateHash: target.TemplateHash, TemplateSince: new(metav1.NewTime(now.Truncate(time.Second))),
+		GraceSeconds: known.GraceSeconds, FinishingUntil: known.FinishingUntil, DeleteRefused: known.DeleteRefused,
+	}
+	f.suspect, f.victims = nil, nil
+	for _, pod := range f.leaving {
+		pod.settled = true
 	}
 }
 
@@ -145,6 +152,7 @@ func (f *Finisher) allowFor(job time.Duration) {
 
 // Observe takes in the workload's pods, and returns when to look again.
 func (f *Finisher) Observe(target workload.Target, pods []Lifecycle, work Work, now time.Time) time.Duration {
+	f.followTemplate(target, now)
 	f.follow(target, pods, work, now)
 	var running, killed []*leaving
 	// lookAt are the times at which something changes with no change in the pods.
@@ -201,9 +209,11 @@ func (f *Finisher) follow(target workload.Target, pods []Lifecycle, work Work, n
 		delete(before, pod.UID)
 		// A period above its own was given by an earlier leader, or by the eviction guard.
 		if followed == nil && !pod.Deleted.IsZero() && (f.victims[pod.UID] || pod.Grace > pod.OwnGrace) {
-			// A pod that was still starting says nothing of what workers do.
+			// A pod that was still starting, or is of an earlier release, says nothing of what these workers do.
 			starting := pod.Started.IsZero() || pod.Deleted.Before(pod.Started)
-			followed = &leaving{Lifecycle: pod, redelivered: work.Redelivered, settled: starting}
+			since := f.Known.TemplateSince
+			earlier := !f.victims[pod.UID] && since != nil && !pod.Deleted.After(since.Time)
+			followed = &leaving{Lifecycle: pod, redelivered: work.Redelivered, settled: starting || earlier}
 			f.Known.TemplateHash = target.TemplateHash
 			delete(f.victims, pod.UID)
 		}

@@ -53,6 +53,10 @@ func resultsOf(p *Policy, in *Observation, known *learn.Estimates) (r Results) {
 	// Without counters the dates rest on a guessed job time, which can prove no message on time.
 	if in.Completed.IsKnown() && !diagnose.HidesWaits(p, in, known) {
 		r.Started.OnTime = max(t.Started-max(t.AtWorst, t.Late), 0)
+		// A message that comes back may never have started: a removed pod can hold it until its last job ends.
+		if w.Prefetched() > 0 || w.Slots > 1 && !w.Told.Slots {
+			t.Started += f.Redelivered
+		}
 	}
 	r.Started.Unknown = max(t.Started-r.Started.Late-r.Started.OnTime, 0)
 	return r

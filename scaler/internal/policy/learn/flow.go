@@ -43,8 +43,8 @@ type Flow struct {
 	Stopped float64
 	// Deepest is how many messages wait in the fullest pod.
 	Deepest float64
-	// Arrived is the messages since the previous decision.
-	Arrived float64
+	// Arrived is the messages since the previous decision, and Redelivered those that were handed out again.
+	Arrived, Redelivered float64
 	// Queues are the waiting messages, by target.
 	Queues []Queue
 
@@ -112,7 +112,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 			f.arrivals.scale(jobBefore / w.JobSeconds) // What was measured is the load.
 		}
 	}
-	known.Arrived = arrived.Or(0)
+	known.Arrived, known.Redelivered = arrived.Or(0), s.growth(s.last.Redelivered, s.in.Redelivered).Or(0)
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {

@@ -77,7 +77,7 @@ func (d *scaleDown) prepare(term context.Context, in observation, plan plan, sto
 // commit deletes the victims and writes the size. The plan in out is newer than the
 // cut's, and the smaller step of the two is made. The record then only overstates it.
 func (d *scaleDown) commit(term context.Context, in observation, out *outcome) error {
-	c := d.cut
+	c := *d.cut
 	if c.refused != nil {
 		return c.refused
 	}

@@ -51,7 +51,8 @@ type scaleDown struct {
 	heldByCount bool
 	survey      *survey
 	nextSurvey  time.Time
-	cut         cut
+	// cut is large, and only a prepared scale-down has one.
+	cut *cut
 
 	surveying *task[survey]
 	preparing *task[cut]
@@ -66,7 +67,7 @@ type scaleDown struct {
 func (d *scaleDown) rest() {
 	d.surveying.stop()
 	d.preparing.stop()
-	d.phase, d.survey, d.cut, d.surveying = resting, nil, cut{}, nil
+	d.phase, d.survey, d.cut, d.surveying = resting, nil, nil, nil
 }
 
 // close is for an autoscaler that is leaving its target.
@@ -124,7 +125,7 @@ func (d *scaleDown) collect(in observation, wanted policy.Decision) {
 		}
 	case preparing:
 		if ready, done := d.preparing.result(); done {
-			d.phase, d.cut = prepared, ready.rechecked(d.survey.source, in.readings)
+			d.phase, d.cut = prepared, new(ready.rechecked(d.survey.source, in.readings))
 		}
 	case resting, surveyed, waiting, prepared:
 	}

@@ -57,10 +57,10 @@ type Memory struct {
 	intake     intake
 	starvation starvation
 	health     health
-	jobs       jobs
 	group      group
-	// flow is large, and only the wait rule has one. A decision changes only its own copy.
+	// These are large, and only the wait rule has a flow and only Jobs have jobs. A decision changes only its own copy.
 	flow *flow
+	jobs *jobs
 }
 
 // Observe takes in an observation, given that the last one held until now.
@@ -97,6 +97,7 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	known.Health = m.health.observe(&s, &known, clock)
 	known.Health.Booting = m.consuming.booting
 	if p.StartsJobs {
+		m.jobs = new(*cmp.Or(m.jobs, &jobs{}))
 		known.Jobs = m.jobs.observe(p, &s, clock)
 	} else {
 		known.Starved = m.starvation.observe(&s, &m.intake, p.UsesWaitRule(), clock)

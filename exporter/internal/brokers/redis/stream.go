@@ -20,6 +20,9 @@ var errNoGroup = source.Fail(reading.ReasonNotFound, "create them with XGROUP CR
 // maxConsumers bounds the consumers that are listed. Departed ones stay, so a group may have any number.
 const maxConsumers = 1000
 
+// lagTrustedFor spares a busy stream most checks of its lag, which cost more requests than its counts.
+const lagTrustedFor = 15 * time.Second
+
 var errTooManyGroups = source.Fail(reading.ReasonUnsupported, "remove the groups that are no longer used, with XGROUP DESTROY",
 	"the stream has over %d consumer groups, and the server tells of them only all at once", maxWorkers)
 
@@ -38,6 +41,8 @@ type streamQueue struct {
 	lookAt time.Time
 	// wrongLag means that the server has reported a lag with no entry behind it, as some do after a trim.
 	wrongLag bool
+	// trustUntil is when a lag that had an entry behind it is checked again.
+	trustUntil time.Time
 }
 
 // streamGroup is what the server says of a group and its stream.
@@ -122,7 +127,7 @@ func (s *streams) addReady(ctx context.Context, sample *source.Sample, group str
 		sample.Ready, state.wrongLag = reading.Known[int64](0), false
 		return
 	}
-	if time.Now().After(state.lookAt) {
+	if now := time.Now(); now.After(state.lookAt) && (!known || now.After(state.trustUntil)) {
 		s.countUnread(ctx, group, state)
 	}
 	switch {
@@ -153,14 +158,13 @@ func (s *streams) countUnread(ctx context.Context, group streamGroup, state *str
 	}
 	state.err = l.each(ctx, unread, func(entry reply) { last = entry.at(0).text() })
 	state.unread, state.whole = int64(l.read), int64(l.read) < unread.wanted && !l.spent()
-	pause := l.pause(state.err)
 	if checking {
 		state.wrongLag = state.err == nil && state.whole
 		if !state.wrongLag {
-			pause = max(pause, time.Second)
+			state.trustUntil = time.Now().Add(lagTrustedFor)
 		}
 	}
-	state.lookAt = time.Now().Add(pause)
+	state.lookAt = time.Now().Add(l.pause(state.err))
 }
 
 // nextID is the least ID after id. Redis 6.0 has no exclusive ranges.

@@ -77,7 +77,13 @@ func (q *rq) Read(ctx context.Context, queue source.Request) (source.Sample, err
 		setWorkers(&sample, live)
 		sample.Prefetch, sample.Concurrency = reading.Known[int64](1), reading.Known[int64](1)
 		if !state.mixed {
-			state.count(&sample.Measures, state.completed)
+			sure := sample.Measures
+			if int64(len(takenJobs.texts())) < taken.count() {
+				// The keys were not compared, so a job may stand in both. A counter could never take that back.
+				sure.InFlight = reading.Known(max(taken.count(), started.count()))
+			}
+			state.count(&sure, state.completed)
+			sample.Arrivals, sample.Completions = sure.Arrivals, sure.Completions
 		}
 	}
 	if id := head.text(); id != "" {

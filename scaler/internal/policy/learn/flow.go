@@ -112,7 +112,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 			f.arrivals.scale(jobBefore / w.JobSeconds) // What was measured is the load.
 		}
 	}
-	known.Arrived, known.Redelivered = arrived.Or(0), s.growth(s.last.Redelivered, s.in.Redelivered).Or(0)
+	known.Arrived, known.Redelivered = arrived.Or(0), s.redelivered.Or(0)
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {

@@ -49,7 +49,7 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	if in.Replicas < last.Replicas {
 		h.handedBack += inFlight(last)
 	}
-	again := s.growth(last.Redelivered, in.Redelivered).Or(0)
+	again := s.redelivered.Or(0)
 	h.redelivered = h.redelivered*keep + max(again-h.handedBack, 0)
 	h.handedBack = max(h.handedBack-again, 0)
 	h.completed = h.completed*keep + s.completed.Or(0)

@@ -196,7 +196,7 @@ func (m *jobs) matchInFlight(c *jobCensus, s *span) {
 		m.unheld = held
 	}
 	spare := max(held-c.holders(step.Later(t.at, c.lastFailure())), 0)
-	if again, counted := s.growth(s.last.Redelivered, in.Redelivered).Get(); counted {
+	if again, counted := s.redelivered.Get(); counted {
 		m.unheld = min(max(m.unheld-again/c.perJob, 0), held)
 	} else {
 		m.unheld = min(m.unheld, spare)

@@ -14,9 +14,9 @@ import (
 type span struct {
 	last, in *observe.Observation
 	seconds  float64
-	// arrived and completed are the counters' growth, and rise the backlog's.
-	arrived, completed reading.Value[float64]
-	rise               float64
+	// arrived, completed and redelivered are the counters' growth, and rise the backlog's.
+	arrived, completed, redelivered reading.Value[float64]
+	rise                            float64
 	// counted means that the broker counts completions.
 	counted bool
 	// comparable means that both were read, and from the same queues.
@@ -34,6 +34,7 @@ func newSpan(last, in *observe.Observation, seconds float64) span {
 	s := span{last: last, in: in, seconds: seconds, counted: in.Completed.IsKnown()}
 	s.arrived = s.growth(last.Arrived, in.Arrived)
 	s.completed = s.growth(last.Completed, in.Completed)
+	s.redelivered = s.growth(last.Redelivered, in.Redelivered)
 	s.redeployed = in.TemplateAgeSeconds.Or(math.Inf(1)) < last.TemplateAgeSeconds.Or(0)
 	s.comparable = last.Ready.IsKnown() && in.Ready.IsKnown() && last.Partial == in.Partial
 	switch {

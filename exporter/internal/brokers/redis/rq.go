@@ -64,7 +64,12 @@ func (q *rq) Read(ctx context.Context, queue source.Request) (source.Sample, err
 			return source.Sample{}, err
 		}
 	}
-	inFlight := taken.count() + started.count() - takenAndStarted(takenJobs.texts(), executions.texts())
+	takenIDs := takenJobs.texts()
+	inFlight := taken.count() + started.count() - takenAndStarted(takenIDs, executions.texts())
+	leastInFlight := inFlight
+	if int64(len(takenIDs)) < taken.count() {
+		leastInFlight = max(taken.count(), started.count()) // The keys were not compared, so a job may stand in both.
+	}
 	sample := source.Sample{Measures: reading.Measures{Ready: waiting.value(), InFlight: reading.Known(inFlight), Paused: suspended.count() > 0}}
 	scheduled.addTo(&sample.Measures)
 	live, known := state.follow(hashes, workers.texts())
@@ -77,13 +82,7 @@ func (q *rq) Read(ctx context.Context, queue source.Request) (source.Sample, err
 		setWorkers(&sample, live)
 		sample.Prefetch, sample.Concurrency = reading.Known[int64](1), reading.Known[int64](1)
 		if !state.mixed {
-			sure := sample.Measures
-			if int64(len(takenJobs.texts())) < taken.count() {
-				// The keys were not compared, so a job may stand in both. A counter could never take that back.
-				sure.InFlight = reading.Known(max(taken.count(), started.count()))
-			}
-			state.count(&sure, state.completed)
-			sample.Arrivals, sample.Completions = sure.Arrivals, sure.Completions
+			state.count(&sample.Measures, leastInFlight, state.completed)
 		}
 	}
 	if id := head.text(); id != "" {

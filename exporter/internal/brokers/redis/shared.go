@@ -127,8 +127,9 @@ type arrivals struct {
 	reachedAt time.Time
 }
 
-func (a *arrivals) count(m *reading.Measures, completed int64) {
-	sum := completed + m.Ready.Or(0) + m.InFlight.Or(0) + a.lost
+// count sets the counters. It never takes an arrival back, so inFlight must count no job twice.
+func (a *arrivals) count(m *reading.Measures, inFlight, completed int64) {
+	sum := completed + m.Ready.Or(0) + inFlight + a.lost
 	if sum < a.total && time.Since(a.reachedAt) > counterLag {
 		a.lost, sum = a.lost+a.total-sum, a.total
 	}

@@ -52,7 +52,7 @@ func (s *sidekiq) Read(ctx context.Context, queue source.Request) (source.Sample
 	listed := slices.Contains(fleet.queues, queue.ID)
 	// One counter serves all queues. A scheduled job arrives when it is moved to the list.
 	if fleet.unknown == "" && fleet.queuesKnown && (len(fleet.queues) == 0 || len(fleet.queues) == 1 && listed) {
-		state.count(&sample.Measures, fleet.processed)
+		state.count(&sample.Measures, sample.InFlight.Or(0), fleet.processed)
 	}
 	if err := s.addTimers(ctx, &sample, queue.ID, len(fleet.processes) > 0 || fleet.unknown != ""); err != nil {
 		return source.Sample{}, err

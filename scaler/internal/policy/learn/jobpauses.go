@@ -15,11 +15,6 @@ const (
 )
 
 const (
-	// firstWidth is how many message groups are hoped for at first, and firstWidthPause how long a hope that failed is left alone.
-	firstWidth      = 2
-	firstWidthPause = time.Minute
-	// widthGrowth multiplies the width while there is no sign of a limit to the groups.
-	widthGrowth = 3
 	// Where an arrival can hide a take, fewestIdlers in a row must end while the count stands still, or
 	// fewestUnseen while it never falls. That says nothing if it rises in more than busyRising of the polls.
 	fewestIdlers, fewestUnseen = 3, 30
@@ -48,7 +43,6 @@ type jobPauses struct {
 	failures, idlers, unseen int
 	failing, idling, rescues backoff
 	settled, unheld          float64
-	groups                   groups
 }
 
 func (p *jobPauses) observe(found *Jobs, c *jobCensus, t *takes, boot time.Duration, unheld float64, in *observe.Observation, clock *step.Clock) {
@@ -70,11 +64,7 @@ func (p *jobPauses) observe(found *Jobs, c *jobCensus, t *takes, boot time.Durat
 		if !j.judged && !j.liveAt(t.at) && t.overdue(j, boot) {
 			j.judged = true
 			p.judge(j, t, c.now)
-			p.groups.judge(j, t, c.now)
 		}
-	}
-	if in.Grouped && !in.MaxConsumers.IsKnown() {
-		found.Width = p.groups.observe(c, t, in)
 	}
 	if !in.Approximate && !p.rescues.holds(c.now) {
 		found.Abandoned = abandoned(c, t, unheld, in)
@@ -140,62 +130,4 @@ func abandoned(c *jobCensus, t *takes, unheld float64, in *observe.Observation) 
 	}
 	unheld = min(unheld-dying, inFlight(in)/c.perJob-c.holders(at), max(died, 1))
 	return int64(math.Ceil(max(unheld, 0) * c.perJob))
-}
-
-// groups finds how many Jobs a queue can feed if it hands out one message of a group at a time.
-// The width grows when that many Jobs have been fed, and falls by one for each that was not.
-type groups struct {
-	width, fed int32
-	// most is the most Jobs that have held a message at once.
-	most int32
-	// at is the time up to which takes have been counted.
-	at    time.Time
-	pause backoff
-}
-
-// judge takes in a Job that ended well and was not seen to take a message. If an arrival may have
-// hidden that it did, it counts as fed: a Job too many does less harm than a backlog without end.
-func (g *groups) judge(j *job, t *takes, now time.Time) {
-	switch {
-	case g.width == 0 || j.failed || j.taken > 0 || !t.saw(j) || t.emptyAt.After(j.started):
-	case t.roseAt.After(j.started) && t.freeAt.After(j.started):
-		g.fed++
-	default:
-		g.width, g.fed = max(g.width-1, 1), 0
-		g.pause.begin(firstWidthPause, now)
-	}
-}
-
-func (g *groups) observe(c *jobCensus, t *takes, in *observe.Observation) int32 {
-	if g.width == 0 {
-		g.width, g.at = max(firstWidth, in.Replicas), c.now
-	}
-	var doubtful int32
-	for i := range c.recent {
-		switch j := &c.recent[i]; {
-		case j.tookAt.After(g.at):
-			g.fed++
-		case !j.ended.IsZero() && !j.judged && !j.failed && j.taken == 0:
-			doubtful++ // It is not replaced until it has been judged.
-		}
-	}
-	held, all := step.RoundUp(inFlight(in)/c.perJob), step.RoundUp(float64(in.Backlog())/c.perJob)
-	g.at, g.width = t.at, max(g.width, held)
-	switch {
-	case g.pause.holds(c.now) || all <= g.width:
-		g.fed = 0 // Only a width that holds messages back is put to the test.
-	case g.fed < g.width && held < g.width:
-	case held > max(g.most, 1) || g.pause.times == 0 && g.most > 1:
-		g.width, g.fed = step.Size(widthGrowth*int64(g.width)), 0
-	case g.pause.times == 0 || g.width < 2*g.most && g.most > 1:
-		g.width, g.fed = step.Size(2*int64(g.width)), 0
-	default:
-		g.width, g.fed = g.width+1, 0
-	}
-	g.most = max(g.most, held)
-	width := max(g.width-doubtful, 1)
-	if held > 0 {
-		return min(width, all)
-	}
-	return width
 }

@@ -38,6 +38,7 @@ type jobs struct {
 	takes  takes
 	boots  boots
 	pauses jobPauses
+	groups groups
 }
 
 // jobMark is what the readings have shown of one Job.
@@ -114,6 +115,9 @@ func (m *jobs) observe(p *spec.Policy, s *span, clock *step.Clock) Jobs {
 
 	found := Jobs{Unfed: m.unfed(&c, in)}
 	m.pauses.observe(&found, &c, &m.takes, m.boots.estimate(&c, &m.takes), m.unheld, in, clock)
+	if in.Grouped && !in.MaxConsumers.IsKnown() {
+		found.Width = m.groups.observe(&c, &m.takes, taken, m.boots.estimate(&c, &m.takes), s)
+	}
 	m.marks = make(map[int64]jobMark, len(c.recent))
 	for _, j := range c.recent {
 		j.endNoted = !j.ended.IsZero()

@@ -55,7 +55,7 @@ type World struct {
 	groups   int
 	stale    float64
 	// A pod runs after schedule, and asks for a message after boot. Each varies by jitter either way.
-	schedule, boot, jobTime float64
+	schedule, boot, jitter, jobTime float64
 	// A Job's status follows its pod after up to statusLag, and at least half of it.
 	statusLag float64
 	// patience is how long a worker waits for a message before it exits 0.
@@ -69,7 +69,6 @@ type World struct {
 const (
 	loadLength  = 600
 	pauseLength = 20
-	jitter      = 0.2
 )
 
 func (w World) String() string {
@@ -81,7 +80,7 @@ func (w World) String() string {
 func (w World) reading() float64 { return max(w.poll, w.statsEvery) + w.stale }
 
 // slowestStart is the longest from a Job's creation until its worker asks for a message.
-func (w World) slowestStart() float64 { return (w.schedule + w.boot) * (1 + jitter) }
+func (w World) slowestStart() float64 { return (w.schedule + w.boot) * (1 + w.jitter) }
 
 // Draw returns the world of a seed.
 func Draw(kind Kind, seed uint64) World {
@@ -94,7 +93,7 @@ func Draw(kind Kind, seed uint64) World {
 		return otherwise
 	}
 	w := World{
-		Kind: kind, Seed: seed, stale: kind.mostStale * between(0.15, 1),
+		Kind: kind, Seed: seed, jitter: 0.2, stale: kind.mostStale * between(0.15, 1),
 		schedule: sometimes(0.2, between(30, 150), between(2, 15)), boot: sometimes(0.5, between(2, 30), between(0.1, 1)),
 		jobTime: between(2, 200), patience: sometimes(0.5, between(1, 20), math.Inf(1)), deaths: sometimes(0.3, 0.05, 0),
 		pauseAt: sometimes(0.2, between(60, loadLength), math.Inf(1)), restartAt: sometimes(0.2, between(60, loadLength), math.Inf(1)),

@@ -2,6 +2,9 @@ package jobworlds
 
 import (
 	"flag"
+	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -37,5 +40,26 @@ func TestJobsMatchTheMessagesInDrawnWorlds(t *testing.T) {
 				t.Errorf("together: %+v", all)
 			}
 		})
+	}
+}
+
+// On a busy node the pods start in any order, and a Job's status tells late and out of turn that it runs or has ended.
+func TestOneGroupWastesFewJobsHoweverThePodsStart(t *testing.T) {
+	fifo := Kinds[slices.IndexFunc(Kinds, func(k Kind) bool { return k.grouped })]
+	for seed := range 50 * *seeds {
+		random := rand.New(rand.NewPCG(*firstSeed+seed, 3)) //nolint:gosec // A seed must replay its world.
+		between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+		w := World{
+			Kind: fifo, Seed: *firstSeed + seed, load: "one burst", groups: 1,
+			schedule: between(0.2, 10), boot: between(0.1, 1), jitter: 0.9, statusLag: between(1, 8),
+			jobTime: between(2, 10), patience: between(1, 4), pauseAt: math.Inf(1), restartAt: math.Inf(1),
+		}
+		for count, gap := 10*(1+random.IntN(3)), between(0.001, 0.1); len(w.arrivals) < count; {
+			w.arrivals = append(w.arrivals, 5+gap*float64(len(w.arrivals)))
+		}
+		got, err := Play(w)
+		if err != nil || got.Left > 0 || got.JobsPerMessage() > w.MostJobs() {
+			t.Errorf("%s: %+v, %v", w, got, err)
+		}
 	}
 }

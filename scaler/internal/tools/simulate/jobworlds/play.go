@@ -116,7 +116,7 @@ func (g *game) restart() {
 }
 
 func (g *game) vary(seconds float64) float64 {
-	return seconds * (1 + jitter*(2*g.random.Float64()-1))
+	return seconds * (1 + g.jitter*(2*g.random.Float64()-1))
 }
 
 func (g *game) lag() float64 { return g.statusLag * (1 + g.random.Float64()) / 2 }

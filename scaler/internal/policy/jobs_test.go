@@ -93,6 +93,15 @@ func TestArrivalsThatHideEveryTakeStillGetJobs(t *testing.T) {
 	tl.run(12).until(16).want(3, step.Backlog)
 }
 
+func TestATrickleHidesNoBurstsTakes(t *testing.T) {
+	tl := playJobs(t, "ready: 1")
+	tl.run(1).see(21, "ready: 0").see(30, "ready: 50").want(51, step.Backlog)
+	tl.run(31).see(40, "ready: 51").see(42, "ready: 52").see(44, "ready: 53").until(50)
+	if started := tl.in.Replicas - 1; started > 53*13/10 {
+		t.Errorf("53 messages have %d Jobs", started)
+	}
+}
+
 func TestTakesBetweenTwoDecisionsAreNotHiddenByArrivals(t *testing.T) {
 	playJobs(t, "ready: 5").want(5, step.Backlog).see(2, "ready: 5, jobs: {falls: 3}").want(8, step.Backlog)
 }

@@ -21,6 +21,9 @@ func (b *boots) note(took time.Duration) {
 	b.count++
 }
 
+// last is for when one has been noted.
+func (b *boots) last() time.Duration { return b.latest[(b.count-1)%len(b.latest)] }
+
 // time notes a Job's take, unless it had to wait for a message, or the take may be another's.
 func (b *boots) time(earlier []job, j *job, at time.Time, t *takes) {
 	took := max(at.Sub(j.started), 0)
@@ -38,21 +41,23 @@ func (b *boots) time(earlier []job, j *job, at time.Time, t *takes) {
 	case b.count == 0:
 		b.note(took)
 	case mistakable || waited:
+	case took < b.last()/2 && t.roseAt.After(j.started.Add(-b.last())):
+		b.note(b.last() * 9 / 10) // The take may be that of an older Job, which was wrongly thought to have had its message.
 	case t.roseAt.After(j.started):
-		b.note(min(took, b.latest[(b.count-1)%len(b.latest)])) // An arrival may have hidden its own take.
+		b.note(min(took, b.last())) // An arrival may have hidden its own take.
 	default:
 		b.note(took)
 	}
 }
 
 // estimate is the median, or the last if that is longer. No boot is longer than a whole Job that succeeded.
-func (b boots) estimate(c *jobCensus, t *takes) time.Duration {
+func (b *boots) estimate(c *jobCensus, t *takes) time.Duration {
 	boot := observe.LongestJobBoot
-	switch timed := b.latest[:min(b.count, len(b.latest))]; {
-	case len(timed) > 0:
-		last := timed[(b.count-1)%len(timed)]
+	switch latest := b.latest; {
+	case b.count > 0:
+		timed := latest[:min(b.count, len(latest))]
 		slices.Sort(timed)
-		boot = max(timed[len(timed)/2], last)
+		boot = max(timed[len(timed)/2], b.last())
 	case b.guessed:
 		boot = b.guess
 	}

@@ -11,8 +11,12 @@ import (
 	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
-// statusLag is how long a pod may run before its Job says so.
-const statusLag = 30 * time.Second
+const (
+	// statusLag is how long a pod may run before its Job says so.
+	statusLag = 30 * time.Second
+	// hiddenPerSeen is how many arrivals may have hidden a take for each that was seen. A trickle cannot hide a burst's takes.
+	hiddenPerSeen = 4
+)
 
 // Jobs is what follows from a CronJob's Jobs and the latest reading.
 type Jobs struct {
@@ -48,6 +52,8 @@ type jobMark struct {
 	tookAt time.Time
 	// hidden is the odds that it took them unseen.
 	hidden float64
+	// risen is how many arrivals had been seen when it began to run.
+	risen float64
 	// endNoted means that its end has been taken in, and judged that the readings have had time to show what it did.
 	endNoted, judged bool
 }
@@ -132,7 +138,11 @@ func (m *jobs) observe(p *spec.Policy, s *span, clock *step.Clock) Jobs {
 func (m *jobs) census(p *spec.Policy, in *observe.Observation, now time.Time) jobCensus {
 	c := jobCensus{pending: float64(in.Replicas - in.ReadyPods()), settled: pods(in), perJob: float64(p.PerWorker), now: now}
 	for _, run := range in.Jobs.Recent {
-		j := job{jobMark: m.marks[run.ID], id: run.ID, started: now.Add(-step.Duration(run.AgeSeconds)), failed: run.Failed}
+		mark, known := m.marks[run.ID]
+		if !known {
+			mark.risen = m.takes.risen
+		}
+		j := job{jobMark: mark, id: run.ID, started: now.Add(-step.Duration(run.AgeSeconds)), failed: run.Failed}
 		j.created = j.started.Add(-step.Duration(run.PendingSeconds))
 		if ago, ended := run.EndedSeconds.Get(); ended {
 			j.ended = now.Add(-step.Duration(ago))
@@ -242,7 +252,7 @@ func (m *jobs) unfed(c *jobCensus, in *observe.Observation) float64 {
 		})
 	}
 	likely, lone := 0.0, 0.0
-	for i := range c.recent {
+	for i := range slices.Backward(c.recent) {
 		switch j := &c.recent[i]; {
 		case !open(j):
 		case j.taken > 0 && ready(in) == 0:
@@ -252,7 +262,7 @@ func (m *jobs) unfed(c *jobCensus, in *observe.Observation) float64 {
 		case t.at.Sub(j.started) >= t.patience(boot):
 			lone = 1
 		case t.at.Sub(j.started) >= boot*3/4:
-			j.hidden = max(j.hidden, t.hiddenShare())
+			j.hidden = max(j.hidden, min(t.hiddenShare(), hiddenPerSeen*(t.risen-j.risen)-likely))
 			likely += j.hidden * (1 - j.taken)
 		}
 	}

@@ -39,6 +39,8 @@ type takes struct {
 	// rising is the recent share of polls in which the ready count rose.
 	rising float64
 	roseAt time.Time
+	// risen is a counter of the arrivals that the counts have shown.
+	risen float64
 }
 
 // observe returns how many messages were newly seen to be taken.
@@ -79,8 +81,8 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 		if last.InFlight.IsKnown() {
 			taken = max(taken, inFlight(in)-inFlight(last))
 		}
-		if ready(in)+taken > ready(last) {
-			t.noteArrival()
+		if come := ready(in) + taken - ready(last); come > 0 {
+			t.noteArrival(come)
 		}
 	}
 	if taken > 0 {
@@ -109,8 +111,8 @@ func (t *takes) withCounters(fall, handedOut float64, s *span, c *jobCensus) flo
 	return fall + max(counted-shown, 0)
 }
 
-func (t *takes) noteArrival() {
-	t.movedAt = t.at
+func (t *takes) noteArrival(count float64) {
+	t.movedAt, t.risen = t.at, t.risen+count
 	if t.at.Sub(t.roseAt) >= t.poll*3/4 {
 		t.rising, t.roseAt = t.rising+1.0/risePolls, t.at
 	}

@@ -80,7 +80,7 @@ func run(ctx context.Context, environ []string, stderr io.Writer) error {
 	defer poller.Stop()
 	poller.Configure(entries)
 
-	metricsMux := serve.NewMux(metrics.Gatherer(registry, poller), nil, log)
+	metricsMux := serve.NewMux(registry, nil, log, metrics.Export(registry, poller))
 	metricsMux.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
 	watchMux := http.NewServeMux()
 	watchMux.Handle(stream.Path, hub)

@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/weirscale/weir/exporter/internal/poll"
 	"github.com/weirscale/weir/shared/reading"
+	"github.com/weirscale/weir/shared/serve"
 )
 
 // measure returns one value of a queue, and whether it is known.
@@ -74,61 +74,53 @@ type Memory interface {
 	Discoveries() []poll.Discovery
 }
 
-// Gatherer returns the metrics of registry and of every queue, from memory.
-//
-// The queues bypass the registry. Their names are unique and in order already,
-// and its checking and sorting would take most of a large scrape's time.
-func Gatherer(registry *prometheus.Registry, memory Memory) prometheus.Gatherer {
+// Export adds the discoveries to registry, and returns the metrics of every queue. Both come from memory.
+func Export(registry *prometheus.Registry, memory Memory) serve.Families {
 	registry.MustRegister(discoveryCollector(memory))
-	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
-		gathered, err := registry.Gather()
-		gathered = append(gathered, gatherQueues(memory.States(), time.Now())...)
-		slices.SortFunc(gathered, func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
-		return gathered, err
-	})
-}
-
-func gatherQueues(queues []poll.State, now time.Time) (gathered []*dto.MetricFamily) {
-	labels := make([][]*dto.LabelPair, len(queues))
-	for i := range queues {
-		labels[i] = []*dto.LabelPair{label("queue", queues[i].Queue), label("system", string(queues[i].System))}
-	}
-	stateLabels := map[string]*dto.LabelPair{}
-	for _, f := range families {
-		out := &dto.MetricFamily{Name: &f.name, Help: &f.help, Type: dto.MetricType_GAUGE.Enum()}
-		counter, states := strings.HasSuffix(f.name, "_total"), slices.Sorted(maps.Keys(f.values))
-		if counter {
-			out.Type = dto.MetricType_COUNTER.Enum()
-		}
-		for _, state := range states {
-			stateLabels[state] = label("state", state)
-		}
+	return func(yield func(*dto.MetricFamily) bool) {
+		queues, now := memory.States(), time.Now()
+		labels := make([][]*dto.LabelPair, len(queues))
 		for i := range queues {
-			for _, state := range states {
-				value, known := f.values[state](&queues[i], now)
-				if !known {
-					continue
-				}
-				metric := &dto.Metric{Label: labels[i]}
-				if state != "" {
-					metric.Label = []*dto.LabelPair{labels[i][0], stateLabels[state], labels[i][1]}
-				}
-				if counter {
-					metric.Counter = &dto.Counter{Value: &value}
-				} else {
-					metric.Gauge = &dto.Gauge{Value: &value}
-				}
-				out.Metric = append(out.Metric, metric)
+			labels[i] = []*dto.LabelPair{label("queue", queues[i].Queue), label("system", string(queues[i].System))}
+		}
+		for _, f := range families {
+			if !yield(f.gather(queues, labels, now)) {
+				return
 			}
 		}
-		if len(out.Metric) > 0 {
-			gathered = append(gathered, out)
+		yield(gatherWaits(queues, labels))
+	}
+}
+
+func (f family) gather(queues []poll.State, labels [][]*dto.LabelPair, now time.Time) *dto.MetricFamily {
+	out := &dto.MetricFamily{Name: &f.name, Help: &f.help, Type: dto.MetricType_GAUGE.Enum()}
+	counter, states := strings.HasSuffix(f.name, "_total"), slices.Sorted(maps.Keys(f.values))
+	if counter {
+		out.Type = dto.MetricType_COUNTER.Enum()
+	}
+	stateLabels := map[string]*dto.LabelPair{}
+	for _, state := range states {
+		stateLabels[state] = label("state", state)
+	}
+	for i := range queues {
+		for _, state := range states {
+			value, known := f.values[state](&queues[i], now)
+			if !known {
+				continue
+			}
+			metric := &dto.Metric{Label: labels[i]}
+			if state != "" {
+				metric.Label = []*dto.LabelPair{labels[i][0], stateLabels[state], labels[i][1]}
+			}
+			if counter {
+				metric.Counter = &dto.Counter{Value: new(value)}
+			} else {
+				metric.Gauge = &dto.Gauge{Value: new(value)}
+			}
+			out.Metric = append(out.Metric, metric)
 		}
 	}
-	if waits := gatherWaits(queues, labels); len(waits.Metric) > 0 {
-		gathered = append(gathered, waits)
-	}
-	return gathered
+	return out
 }
 
 func label(name, value string) *dto.LabelPair { return &dto.LabelPair{Name: &name, Value: &value} }

@@ -37,7 +37,7 @@ func (m memory) Discoveries() []poll.Discovery { return m.discoveries }
 func handler(m memory) http.Handler {
 	registry := prometheus.NewRegistry()
 	RequestCounter(registry)("main", reading.RabbitMQ, "queues.totals")
-	return serve.NewMux(Gatherer(registry, m), nil, slog.New(slog.DiscardHandler))
+	return serve.NewMux(registry, nil, slog.New(slog.DiscardHandler), Export(registry, m))
 }
 
 func scrape(t testing.TB, from http.Handler, encoding string) string {

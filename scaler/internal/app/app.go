@@ -95,7 +95,7 @@ func Run(ctx context.Context, cfg config.Config) error {
 	})
 
 	registry := serve.NewRegistry(settings.Scaler)
-	registry.MustRegister(autoscalerMetrics, autoscalerMetrics.Reaction, &idlers.Metrics, &budgets.Metrics,
+	registry.MustRegister(autoscalerMetrics.Reaction,
 		flag("weir_autoscaler_leader", "1 if this scaler holds the Lease, and so is the one that writes.", func() bool {
 			_, leading := elector.Term()
 			return leading
@@ -106,7 +106,7 @@ func Run(ctx context.Context, cfg config.Config) error {
 			return errors.New("waiting for the API server")
 		}
 		return nil
-	}, log)
+	}, log, autoscalerMetrics.Families, idlers.Metrics.Families, budgets.Metrics.Families)
 	if cfg.StatusPage {
 		admits := func(request *http.Request) bool {
 			return cfg.OpenStatusPage || cfg.Listener.Trusts(request) || elector.HasKey(request.Header.Get(statuspage.KeyHeader))

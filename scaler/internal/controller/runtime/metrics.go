@@ -1,12 +1,11 @@
 package runtime
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,16 +13,14 @@ import (
 
 // Desc is a metric that is labelled with an object's namespace and name.
 type Desc struct {
-	desc   *prometheus.Desc
-	labels []string
+	name, help string
+	labels     []string
 }
 
 // Describe returns a Desc with so many more labels.
-func Describe(name, help string, labels ...string) *Desc {
-	return &Desc{prometheus.NewDesc(name, help, append([]string{"namespace", "name"}, labels...), nil), labels}
-}
+func Describe(name, help string, labels ...string) *Desc { return &Desc{name, help, labels} }
 
-// Metrics is a prometheus.Collector that keeps one S for each object.
+// Metrics keeps one S for each object.
 type Metrics[S interface{ Collect(*Samples) }] struct {
 	mu     sync.Mutex
 	series map[types.NamespacedName]*S
@@ -49,73 +46,74 @@ func (m *Metrics[S]) Forget(key types.NamespacedName) {
 	delete(m.series, key)
 }
 
-// Describe describes nothing, which spares the registry from checking thousands
-// of series on each scrape.
-func (*Metrics[S]) Describe(chan<- *prometheus.Desc) {}
-
-// Collect takes one object at a time, so that a scrape holds up no decision.
-func (m *Metrics[S]) Collect(out chan<- prometheus.Metric) {
+// Families is a serve.Families. It goes over the objects once to find their metrics, and then once for each.
+func (m *Metrics[S]) Families(yield func(*dto.MetricFamily) bool) {
 	m.mu.Lock()
 	keys := slices.Collect(maps.Keys(m.series))
 	m.mu.Unlock()
-	for _, key := range keys {
-		samples := Samples{labels: []*dto.LabelPair{{Name: new("name"), Value: &key.Name}, {Name: new("namespace"), Value: &key.Namespace}}}
+	slices.SortFunc(keys, func(a, b types.NamespacedName) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+	})
+	var all Samples
+	m.collect(keys, &all)
+	for _, desc := range all.found {
+		one := Samples{wanted: desc, family: &dto.MetricFamily{Name: &desc.name, Help: &desc.help}}
+		if m.collect(keys, &one); !yield(one.family) {
+			return
+		}
+	}
+}
+
+// collect locks for one object at a time, so that a scrape holds up no decision.
+func (m *Metrics[S]) collect(keys []types.NamespacedName, out *Samples) {
+	for i := range keys {
+		out.key = &keys[i]
 		m.mu.Lock()
-		if series := m.series[key]; series != nil {
-			(*series).Collect(&samples)
+		if series := m.series[keys[i]]; series != nil {
+			(*series).Collect(out)
 		}
 		m.mu.Unlock()
-		for _, metric := range samples.metrics {
-			out <- metric
-		}
 	}
 }
 
-// Samples gathers the metrics of one object.
+// Samples keeps the series of the wanted metric. With none wanted, it notes which there are.
 type Samples struct {
-	labels  []*dto.LabelPair
-	metrics []prometheus.Metric
+	key    *types.NamespacedName
+	wanted *Desc
+	family *dto.MetricFamily
+	found  []*Desc
 }
 
-// sample shares its object's labels. A scrape holds every series at once, and
-// with the library's own constant metrics that doubles the scaler's memory.
-type sample struct {
-	desc    *prometheus.Desc
-	labels  []*dto.LabelPair
-	value   float64
-	counter bool
-}
+var nameLabel, namespaceLabel = "name", "namespace"
 
-func (s *sample) Desc() *prometheus.Desc { return s.desc }
-
-func (s *sample) Write(out *dto.Metric) error {
-	if out.Label = s.labels; s.counter {
-		out.Counter = &dto.Counter{Value: new(s.value)}
-	} else {
-		out.Gauge = &dto.Gauge{Value: new(s.value)}
+func (s *Samples) add(desc *Desc, kind dto.MetricType, value float64, values ...string) {
+	if s.wanted == nil && !slices.Contains(s.found, desc) {
+		s.found = append(s.found, desc)
 	}
-	return nil
-}
-
-func (s *Samples) add(desc *Desc, counter bool, value float64, values ...string) {
-	labels := slices.Clip(s.labels)
+	if desc != s.wanted {
+		return
+	}
+	metric := &dto.Metric{Label: []*dto.LabelPair{{Name: &nameLabel, Value: &s.key.Name}, {Name: &namespaceLabel, Value: &s.key.Namespace}}}
 	for i := range values {
-		labels = append(labels, &dto.LabelPair{Name: &desc.labels[i], Value: new(values[i])})
+		metric.Label = append(metric.Label, &dto.LabelPair{Name: &desc.labels[i], Value: new(values[i])})
 	}
-	if len(values) > 0 {
-		slices.SortFunc(labels, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
+	slices.SortFunc(metric.GetLabel(), func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	if kind == dto.MetricType_COUNTER {
+		metric.Counter = &dto.Counter{Value: new(value)}
+	} else {
+		metric.Gauge = &dto.Gauge{Value: new(value)}
 	}
-	s.metrics = append(s.metrics, &sample{desc.desc, labels, value, counter})
+	s.family.Type, s.family.Metric = kind.Enum(), append(s.family.Metric, metric)
 }
 
 // Gauge adds a gauge.
 func (s *Samples) Gauge(desc *Desc, value float64, labels ...string) {
-	s.add(desc, false, value, labels...)
+	s.add(desc, dto.MetricType_GAUGE, value, labels...)
 }
 
 // Counter adds a counter.
 func (s *Samples) Counter(desc *Desc, value float64, labels ...string) {
-	s.add(desc, true, value, labels...)
+	s.add(desc, dto.MetricType_COUNTER, value, labels...)
 }
 
 // Conditions adds 1 for each true condition and 0 for each false one.

@@ -185,6 +185,32 @@ func TestEachQueueHasItsOwnLimits(t *testing.T) {
 	})
 }
 
+func TestMessagesThatGoMissingAreNotOnTime(t *testing.T) {
+	// Each case gives the ready and delayed messages, and the two counters, at a second. Four are always in flight.
+	type counts func(second int) (ready, delayed, arrived, completed int)
+	for name, c := range map[string]struct {
+		at   counts
+		want string
+	}{
+		"none goes missing":    {func(s int) (int, int, int, int) { return s % 3, 0, 4*s + s%3, 4 * s }, diagnose.OnTarget},
+		"one in five expires":  {func(s int) (int, int, int, int) { return s % 3, 0, 5*s + s%3, 4 * s }, diagnose.MessagesMissing},
+		"one in five is later": {func(s int) (int, int, int, int) { return s % 3, s, 5*s + s%3, 4 * s }, diagnose.OnTarget},
+		"none ever waited":     {func(s int) (int, int, int, int) { return 0, 0, 5 * s, 4 * s }, diagnose.OnTarget},
+		"the counters lag a drain": {func(s int) (int, int, int, int) {
+			return max(240-4*s, 0), 0, 240, min(4*max(s-10, 0), 240)
+		}, diagnose.OnTarget},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tl := play(t, "targetWait: 10m, minReplicas: 4, maxReplicas: 4, secondsToProcessOneJob: 1, concurrency: 1")
+			for second := range 80 {
+				ready, delayed, arrived, completed := c.at(second)
+				tl.see(float64(second), "replicas: 4, readyReplicas: 4, inFlight: 4, ready: %d, delayed: %d, arrived: %d, completed: %d", ready, delayed, arrived, completed)
+			}
+			tl.finds(waitTarget, c.want)
+		})
+	}
+}
+
 func TestAMeasuredAgeOverrulesTheCounters(t *testing.T) {
 	// Duplicates that the queue rejects count as arrivals and as completions.
 	tl := play(t, waitSpec)

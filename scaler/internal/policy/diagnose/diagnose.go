@@ -33,15 +33,16 @@ const (
 	LateRates  = "LateRates"
 	NoCounters = "NoCounters"
 
-	OnTarget      = "OnTarget"
-	MaxReplicas   = string(step.MaxReplicas)
-	MaxScaleUp    = string(step.MaxScaleUp)
-	SlowColdStart = "SlowStartFromZero"
-	QueueFull     = string(step.QueueFull)
-	Prefetch      = "Prefetch"
-	Late          = "MessagesLate"
-	NoReading     = string(step.NoReading)
-	WaitUnseen    = "WaitUnseen"
+	OnTarget        = "OnTarget"
+	MaxReplicas     = string(step.MaxReplicas)
+	MaxScaleUp      = string(step.MaxScaleUp)
+	SlowColdStart   = "SlowStartFromZero"
+	QueueFull       = string(step.QueueFull)
+	Prefetch        = "Prefetch"
+	Late            = "MessagesLate"
+	NoReading       = string(step.NoReading)
+	WaitUnseen      = "WaitUnseen"
+	MessagesMissing = "MessagesMissing"
 
 	JobsFit          = "JobsFit"
 	JobsOutlastGrace = "JobsOutlastGracePeriod"

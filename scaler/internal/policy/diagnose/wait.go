@@ -37,7 +37,7 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 		allowed /= 2
 	}
 	overdue, missing := oldest > target, f.Lateness.Recent > allowed
-	if f.Lateness.AtWorst > allowed {
+	if max(f.Lateness.AtWorst, f.Lateness.Vanished) > allowed {
 		clock.RecheckIn(time.Minute) // The share ages, even at rest.
 	}
 	slowStart := r.Lowest.Replicas == 0 && f.Starts.Seconds > target && (in.ReadyPods() == 0 || missing || f.Lateness.Avoidable.Or(1) > allowed)
@@ -58,6 +58,9 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 		return trouble(condition, Late, lateMessage+lateCause)
 	case !in.Whole():
 		return unknown(condition, NoReading, "A queue cannot be read, so its messages may be late. The Ready condition names the cause.")
+	case f.Lateness.Vanished > allowedLate:
+		return unknown(condition, MessagesMissing, "More than 5% of recent messages left the queue and were not completed. "+
+			"Unless workers rejected them, they never started: the queue was full or was purged, or they expired.")
 	}
 	if why := blindToWaits(p, in, known); why != "" {
 		return unknown(condition, WaitUnseen, why)

@@ -69,6 +69,7 @@ type flow struct {
 	lag        lag
 	arrivals   arrivals
 	overflow   overflow
+	vanishing  vanishing
 	throughput throughput
 	dormant    bool
 	// light says when the pods next run lightly, and lightSince since when they do.
@@ -132,7 +133,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Busy, known.Spare, known.Deepest = f.placement.busy, f.spare, f.placement.deepest
 	known.Queues = f.waiting.byTarget(p, known.Arrivals.Fast)
 	known.Overflow = f.overflow.observe(&asCounted, w.JobSeconds)
-	f.lateness.lose(known.Overflow.Lost)
+	f.lateness.lose(known.Overflow.Lost, f.vanishing.observe(&asCounted))
 	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
 	known.OnTrial = f.runLightly(p, &s, known, clock)
 	known.Throughput = f.throughput.observe(&s, w, clock)

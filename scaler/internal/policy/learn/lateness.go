@@ -24,6 +24,8 @@ const (
 type Lateness struct {
 	// Recent is the share of the last minutes' messages that were late, and AtWorst the share that may have been.
 	Recent, AtWorst float64
+	// Vanished is the share of them that left the queue and were not completed.
+	Vanished float64
 	// Avoidable is the share over hours, without those that met a limit or came before their forecast.
 	Avoidable reading.Value[float64]
 	// Caution runs from 0 to 1 as that share nears what the target allows.
@@ -46,10 +48,15 @@ func (t Tally) share(part float64) reading.Value[float64] {
 	return reading.Known(part / t.Started)
 }
 
+type recentTally struct {
+	Tally
+	vanished float64
+}
+
 type lateness struct {
 	latest, overall, avoidable Tally
 	// minutes are the latest, newest first.
-	minutes [recentMinutes]Tally
+	minutes [recentMinutes]recentTally
 	minute  float64
 	caution float64
 	// excused means that the messages that wait now have met a limit.
@@ -99,21 +106,24 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 	}
 }
 
-// lose takes in dropped messages, which left the queue as if they had started.
-func (l *lateness) lose(messages float64) {
+// lose takes in messages that were seen to be dropped, and those that are missing. Both left the queue as if they had started.
+func (l *lateness) lose(messages, vanished float64) {
+	l.minutes[0].vanished += vanished
 	l.latest.add(Tally{Late: messages, AtBest: messages}, 1)
 	l.minutes[0].add(Tally{Late: messages}, 1)
 }
 
 func (l *lateness) report() Lateness {
 	// The newest minute is not whole, so the worse of two windows counts.
-	var sum Tally
+	var sum recentTally
 	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.Late), Caution: l.caution, Latest: l.latest}
 	for i, minute := range l.minutes {
-		sum.add(minute, 1)
+		sum.add(minute.Tally, 1)
+		sum.vanished += minute.vanished
 		if i >= recentMinutes-2 {
 			// A few may be late by chance.
 			known.Recent = max(known.Recent, sum.Late/max(sum.Started, 2*fewMessages))
+			known.Vanished = max(known.Vanished, sum.vanished/max(sum.Started, 2*fewMessages))
 			known.AtWorst = max(known.AtWorst, max(sum.AtWorst, sum.Late)/max(sum.Started, 2*fewMessages))
 		}
 	}

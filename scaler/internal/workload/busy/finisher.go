@@ -76,6 +76,7 @@ type leaving struct {
 
 // Deleted notes that victims have got so long to finish.
 func (f *Finisher) Deleted(target workload.Target, victims []Pod, grace time.Duration, now time.Time) {
+	f.followTemplate(target, now)
 	f.deletedAt, f.Known.TemplateHash, f.Known.DeleteRefused = now, target.TemplateHash, false
 	f.replacements.expected += len(victims)
 	f.Chosen(victims)

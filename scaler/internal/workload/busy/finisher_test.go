@@ -21,6 +21,7 @@ func TestANewReleaseIsJudgedOnlyByItsOwnPods(t *testing.T) {
 	for name, seeRelease := range map[string]func(*busy.Finisher){
 		"the template comes before the pods": func(f *busy.Finisher) { f.ObserveWork(target, idle, released) },
 		"both come at once":                  func(f *busy.Finisher) { f.Observe(target, removedAt(began), idle, released) },
+		"a delete comes first":               func(f *busy.Finisher) { f.Deleted(target, nil, grace, released) },
 		"a restart comes between": func(f *busy.Finisher) {
 			f.ObserveWork(target, idle, released)
 			*f = busy.Finisher{Known: f.Known}

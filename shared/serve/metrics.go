@@ -50,7 +50,7 @@ func scrape(registry prometheus.Gatherer, large []Families, log *slog.Logger) ht
 		if err != nil {
 			log.Error("some metrics could not be gathered", "error", err)
 		}
-		format := expfmt.Negotiate(request.Header)
+		format := expfmt.NegotiateAccept(request.Header, expfmt.DefaultAcceptedFormats()...)
 		w.Header().Set("Content-Type", string(format))
 		encoder := expfmt.NewEncoder(w, format)
 		for _, families := range append([]Families{slices.Values(gathered)}, large...) {

@@ -41,7 +41,7 @@ func TestMetricsKeepTheirNamesAndTellTheTruth(t *testing.T) {
 	}
 	want := strings.Fields(`backlog_messages busy_seconds_total condition condition_reason current_replicas decisions_total desired_replicas errors_total has_readings leader
 		max_replicas min_replicas pod_seconds_total reaction_seconds ready_replicas scale_writes_total stream_connected velocity_minimum_replicas`)
-	if !slices.Equal(names, want) {
+	if slices.Sort(names); !slices.Equal(names, want) {
 		t.Errorf("the metrics are %v, want %v", names, want)
 	}
 	problems, err := promlint.New(strings.NewReader(text)).Lint()

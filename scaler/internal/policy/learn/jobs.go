@@ -120,9 +120,10 @@ func (m *jobs) observe(p *spec.Policy, s *span, clock *step.Clock) Jobs {
 	m.matchInFlight(&c, s)
 
 	found := Jobs{Unfed: m.unfed(&c, in)}
-	m.pauses.observe(&found, &c, &m.takes, m.boots.estimate(&c, &m.takes), m.unheld, in, clock)
+	boot := m.boots.estimate(&c, &m.takes)
+	m.pauses.observe(&found, &c, &m.takes, boot, m.unheld, in, clock)
 	if in.Grouped && !in.MaxConsumers.IsKnown() {
-		found.Width = m.groups.observe(&c, &m.takes, taken, m.boots.estimate(&c, &m.takes), s)
+		found.Width = m.groups.observe(&c, &m.takes, taken, boot, s)
 	}
 	m.marks = make(map[int64]jobMark, len(c.recent))
 	for _, j := range c.recent {

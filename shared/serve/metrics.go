@@ -32,7 +32,7 @@ func NewRegistry(program settings.Program) *prometheus.Registry {
 }
 
 // Families makes the metrics of many queues or objects, one family at a time. A registry
-// would hold all their series at once, which for thousands adds a fifth to the memory.
+// would hold all their series at once, and that peak would set the resident size.
 type Families = iter.Seq[*dto.MetricFamily]
 
 // scrape stands in for promhttp's handler, which cannot write a family before it has them all.

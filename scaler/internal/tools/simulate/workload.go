@@ -25,6 +25,8 @@ type Workload struct {
 	// Tail, if set, is the shape of a Pareto distribution to use instead. It is
 	// above 1, and the lower it is the heavier the tail.
 	Tail float64
+	// Even spreads job times evenly instead, from a tenth of the mean to nearly twice it.
+	Even bool
 	// LongJobs is the share of jobs that take twenty times as long.
 	LongJobs float64
 	// Drift, if set, is the factor by which the mean swings either way.
@@ -76,6 +78,9 @@ func (w *Workload) drawJobs(messages int, seed uint64) []float64 {
 		jobs[i] = w.Job.Seconds() * math.Exp(w.Sigma*normal-w.Sigma*w.Sigma/2)
 		if w.Tail > 1 {
 			jobs[i] = w.Job.Seconds() * (w.Tail - 1) / w.Tail * math.Pow(uniform, -1/w.Tail)
+		}
+		if w.Even {
+			jobs[i] = w.Job.Seconds() * (0.1 + 1.8*uniform)
 		}
 		if next() < w.LongJobs {
 			jobs[i] *= longJobFactor

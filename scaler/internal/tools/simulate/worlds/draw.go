@@ -106,6 +106,34 @@ func (w *World) midway(d dice) time.Duration {
 	return d.wholeSeconds(w.length().Seconds()/4, w.length().Seconds()*2/3)
 }
 
+// reshapeJobs makes job times even, all but equal, widely spread or heavy-tailed.
+func reshapeJobs(w *World, d dice) {
+	switch load := &w.Workload; d.IntN(4) {
+	case 0:
+		load.Even = true
+	case 1:
+		load.Sigma = 0.05
+	case 2:
+		load.Sigma = 1
+	default:
+		load.Tail = 2.5
+	}
+}
+
+// episode is two bursts, each followed by a trickle, with a steady load between them. Its times are in units of so many seconds.
+func episode(perSecond, unit float64, d dice) (arrivals []float64) {
+	at := 0.0
+	for _, phase := range []struct{ atOnce, load float64 }{{1, 0.25}, {0, 1}, {1.5, 0.3}} {
+		for range int(math.Ceil(phase.atOnce * perSecond * unit * d.between(0.5, 2))) {
+			arrivals = append(arrivals, at)
+		}
+		for end := at + unit*d.between(1.5, 4); at < end; at += d.ExpFloat64() / perSecond / phase.load {
+			arrivals = append(arrivals, at)
+		}
+	}
+	return arrivals
+}
+
 // Plain leaves the world as it was drawn.
 var Plain = Kind{"Plain", func(*World, dice) {}}
 
@@ -159,5 +187,11 @@ var Widened = []Kind{
 	}},
 	{"Counters that lag, as on RabbitMQ", func(w *World, _ dice) {
 		w.Readings = simulate.Readings{Tick: 5 * time.Second, Consumers: true, Heartbeats: w.Workload.AcksEarly}
+	}},
+	{"Job times of other shapes", reshapeJobs},
+	{"A few minutes of bursts, from sleep", func(w *World, d dice) {
+		reshapeJobs(w, d)
+		w.Readings = oneOf(d, simulate.Readings{}, simulate.Readings{Tick: 5 * time.Second, Consumers: true, Heartbeats: w.Workload.AcksEarly})
+		w.Arrivals = episode(w.perSecond(), max(w.Target, 2*w.Workload.Job).Seconds(), d)
 	}},
 }

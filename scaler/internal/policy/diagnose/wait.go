@@ -73,7 +73,11 @@ func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates)
 	w := &known.Worker
 	behindRareJob := max(rareJobFactor*w.JobSeconds, w.LongestJobSeconds) / math.Sqrt(w.Slots)
 	inSlowPod := 2 * w.Prefetched() * w.JobSeconds / w.Slots
-	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && max(behindRareJob, inSlowPod) > p.Wait.Seconds()
+	longest := max(behindRareJob, inSlowPod)
+	if w.Acks == learn.AcksEarly && !in.Running.IsKnown() {
+		longest *= 2 // Unseen jobs are timed only roughly.
+	}
+	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && longest > p.Wait.Seconds()
 }
 
 // blindToWaits says why messages could be late without its showing, if they could.

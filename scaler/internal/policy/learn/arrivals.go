@@ -38,8 +38,10 @@ type scales struct{ target, start, job float64 }
 type arrivals struct {
 	fast, slow, paced, sudden, shown Rate
 	peak, rush, batch                float64
-	surge                            Surge
-	patterns                         Patterns
+	// lately is the messages of about the last pod start.
+	lately   float64
+	surge    Surge
+	patterns Patterns
 	// servingBurst means that the messages that wait came in a foreseen burst.
 	servingBurst bool
 }
@@ -80,7 +82,8 @@ func (a *arrivals) observe(s *span, arrived reading.Value[float64], t scales, la
 	}
 	keep := 1 - s.weight(peakMemory)
 	a.peak = max(a.peak*keep, known.Paced)
-	a.rush = max(a.rush*keep, known.Sudden*(t.start+s.poll))
+	a.lately = max(a.lately*(1-s.weight(t.start+s.settle()))+arrived.Or(0), 0)
+	a.rush = max(a.rush*keep, a.lately)
 	known.Peak, known.Rush, known.Batch = a.peak, a.rush, a.batch
 	return known
 }

@@ -2,8 +2,12 @@ package learn
 
 import "math"
 
-// earlyDeviations is by how many standard deviations the first completions must stand out.
-const earlyDeviations = 3.3
+const (
+	// earlyDeviations is by how many standard deviations the first completions must stand out.
+	earlyDeviations = 3.3
+	// Jobs that seem to take this many times as long as they did beside a backlog are no jobs.
+	earlyRefuted = 3
+)
 
 // firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
 // for each slot at once and then pauses, where any other completes more as time goes on.
@@ -14,6 +18,8 @@ type firstAcks struct {
 	added, age float64
 	// Over all such pods, so many first completions were beyond the usual ones, with this variance by chance.
 	pods, excess, variance float64
+	// jobSeconds is the pod time that a job took when the pods were last known to be busy.
+	jobSeconds float64
 }
 
 func (a *firstAcks) observe(s *span) {
@@ -47,6 +53,16 @@ func (a *firstAcks) observe(s *span) {
 	doubt := modelError * usual
 	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + doubt*doubt
 	a.first, a.next, a.added = work{}, work{}, 0
+}
+
+// check forgets the evidence where it was chance, as it can be with jobs that all take as long. Running
+// jobs then pass for waiting ones, so every added pod seems busy, and the jobs seem ever longer.
+func (a *firstAcks) check(w *Worker, backlog bool, fit *slotFit) {
+	if backlog || w.Acks != AcksEarly || a.jobSeconds == 0 {
+		a.jobSeconds = w.JobSeconds / max(w.Slots, 1)
+	} else if w.JobSeconds/w.Slots > earlyRefuted*a.jobSeconds && fit.misfit[0] >= earlyFound && fit.fewest() > 2*w.Slots {
+		*a = firstAcks{}
+	}
 }
 
 // early reports whether the first completions stand out. That takes less evidence to keep than to reach,

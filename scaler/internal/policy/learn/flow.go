@@ -3,7 +3,6 @@ package learn
 import (
 	"cmp"
 	"math"
-	"time"
 
 	"github.com/weirscale/weir/scaler/internal/policy/observe"
 	"github.com/weirscale/weir/scaler/internal/policy/spec"
@@ -17,8 +16,6 @@ const (
 	holdStarts, holdJobs = 1.2, 0.3
 	// Until a pod has been full, it is taken to have this much more room, so that the fleet shrinks until one is.
 	untriedRoom = 1.33
-	// trialJobs is for how many job times the pods run lightly.
-	trialJobs = 2.5
 )
 
 // Flow is what the wait rule knows of the messages and the pods.
@@ -37,8 +34,8 @@ type Flow struct {
 	Room float64
 	// FullPace is the jobs a second that a pod did when it was last full, or does now if that is fewer.
 	FullPace float64
-	// OnTrial means that the pods should run lightly, to show whether the messages that they hold run or wait.
-	OnTrial bool
+	// TrialPods, unless zero, should run for now, to show whether the messages that pods hold run or wait.
+	TrialPods float64
 	// Stopped pods take no work.
 	Stopped float64
 	// Deepest is how many messages wait in the fullest pod.
@@ -72,9 +69,7 @@ type flow struct {
 	vanishing  vanishing
 	throughput throughput
 	dormant    bool
-	// light says when the pods next run lightly, and lightSince since when they do.
-	light      trial
-	lightSince time.Time
+	light      lightRun
 }
 
 func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *step.Clock) *Flow {
@@ -117,7 +112,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {
-		f.placement.observe(p, &s, t, w, known, arrived.Or(0))
+		f.placement.observe(p, &s, t, w, known)
 		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, func(messages, waited, target float64) {
 			if !newlyParked {
 				f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
@@ -135,24 +130,9 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Overflow = f.overflow.observe(&asCounted, w.JobSeconds)
 	f.lateness.lose(known.Overflow.Lost, f.vanishing.observe(&asCounted))
 	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
-	known.OnTrial = f.runLightly(p, &s, known, clock)
+	known.TrialPods = f.light.observe(p, &s, &f.worker, known, clock)
 	known.Throughput = f.throughput.observe(&s, w, clock)
 	return known
-}
-
-// runLightly is true for a few jobs' time, at growing intervals, while a wait that the pods may hide could make messages late.
-func (f *flow) runLightly(p *spec.Policy, s *span, known *Flow, clock *step.Clock) bool {
-	w := &f.worker
-	matters := w.HiddenSeconds() > p.Wait.Seconds()/2 || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
-	// There must be an earlier stretch to compare with.
-	due := matters && w.Timed && w.Full && s.counted && f.worker.fit.stretches > 0 && (!f.lightSince.IsZero() || f.light.open(clock))
-	clock.Track(&f.lightSince, due)
-	if clock.Elapsed(f.lightSince, step.Duration(known.PodStart+trialJobs*w.JobSeconds)) {
-		f.light.upheld(clock)
-		f.light.dueAt = f.light.dueAt.Add(step.Duration(trialJobs * w.JobSeconds))
-		f.lightSince = time.Time{}
-	}
-	return !f.lightSince.IsZero()
 }
 
 // hold is how long slots must be idle to count as spare.

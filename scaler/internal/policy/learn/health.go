@@ -62,8 +62,11 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	clock.Track(&h.unreadySince, in.ReadyPods() < in.Replicas)
 	// Workers that acknowledge early complete a message for each slot of a new pod, though no job has ended.
-	if w := &known.Worker; w.Acks == AcksEarly {
-		h.firstJobs += max(pods(in)-pods(last), 0) * max(w.Slots, w.Holds/2)
+	// One that only seems to prefetch may be such a worker, but is not waited for as long.
+	if w, added := &known.Worker, max(pods(in)-pods(last), 0); w.Acks == AcksEarly {
+		h.firstJobs += added * max(w.Slots, w.Holds/2)
+	} else if h.firstJobs *= keep; w.Prefetched() > 0 {
+		h.firstJobs += added * 2 * w.Slots
 	}
 	h.firstJobs -= s.completed.Or(0)
 	if finished(s, h.firstJobs >= 0) {

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/weirscale/weir/scaler/internal/policy/observe"
@@ -109,7 +110,8 @@ func (t *intake) fitLine(s *span) {
 		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
 		at.fits, t.proven = true, true
 	}
-	if at.fits {
+	// Where whole pods explain the count, the others get nothing, and hold no less for that.
+	if whole := t.full && ratio < t.holds && math.Mod(held-t.parked, t.holds) == 0; at.fits && !whole {
 		// Until a slope has proven it, the starting pods may hold their share.
 		unsure := mayConsume(s.last) - n
 		if t.proven {
@@ -170,6 +172,17 @@ func (t *intake) raiseHolds(s *span) {
 // mayConsume is the pods that could hold messages. The consumers show those that do before they are ready.
 func mayConsume(in *observe.Observation) float64 {
 	return max(pods(in), float64(min(in.Consumers.Or(0), int64(in.Replicas))))
+}
+
+// load is the work on the pods that consume. A pod that was never full may have any room.
+func (t *intake) load(in *observe.Observation) load {
+	held, waiting := t.work(inFlight(in), ready(in))
+	room := max(t.holds, 1)
+	if !t.full {
+		room = max(room, cmp.Or(perPod(in, in.Prefetch), math.MaxInt32))
+	}
+	fed := min(mayConsume(in), cmp.Or(float64(in.MaxConsumers.Or(0)), math.Inf(1)))
+	return load{held: held, pods: max(fed-t.stopped, 0), room: room, backlog: waiting > 0}
 }
 
 // work is the messages in flight and the ready ones, without those that are parked.

@@ -8,6 +8,8 @@ const (
 	settledJobs, recentJobs = 300.0, 20.0
 	// A shift by this factor and this many standard deviations is no accident.
 	shiftFactor, shiftDeviations = 1.5, 3.0
+	// provingJobs are the fewest that prove a bound.
+	provingJobs = 12
 	// lateRatesLag is about how many seconds old approximate rates are.
 	lateRatesLag = 240.0
 )
@@ -144,11 +146,11 @@ func (b *jobBound) observe(s *span, busyPods, holds float64, backlog bool, doubl
 	if sure := b.pool.sure(); backlog && b.seconds < sure {
 		b.seconds = min(b.seconds*math.Exp2(min(s.seconds/doubling, 1)), sure)
 	}
-	if b.pool.jobs >= stretchJobs {
+	if b.pool.jobs >= provingJobs {
 		b.proven, b.pool = true, work{}
 	}
 	switch {
-	case b.run.jobs >= stretchJobs && b.run.sure() < b.seconds:
+	case b.run.jobs >= provingJobs && b.run.sure() < b.seconds:
 		// One proof can only halve it, since that may have been a purge.
 		b.seconds, b.run = max(b.run.sure(), b.seconds/2), work{}
 	case b.run.seconds > b.seconds*b.run.jobs && s.sinceReading == 0 && b.run.seconds > 0 && b.fall == 0:

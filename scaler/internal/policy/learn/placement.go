@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// Pods that prefetch are all busy once they hold this share of what they can, or this many messages a slot.
-	crowdedShare, crowdedDepth = 0.6, 2.5
+	// A pod is taken to be busy once this many messages a slot wait in it.
+	crowdedDepth = 0.2
 	// slowerJobs is by how much jobs may have slowed while only their completions show.
 	slowerJobs = 1.2
 )
@@ -23,9 +23,10 @@ type placement struct {
 	perSecond, calm float64
 	// crowded means that messages wait for every pod.
 	crowded bool
+	fleet   fleet
 }
 
-func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known *Flow, arrived float64) {
+func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known *Flow) {
 	var held float64
 	held, c.ready = t.work(inFlight(s.in), ready(s.in))
 	if t.proven {
@@ -36,7 +37,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		c.perSecond += (done/s.seconds - c.perSecond) * s.weight(max(w.JobSeconds, known.Hold/4, s.settle()))
 	}
 	n, before := pods(s.in)-t.stopped, c.busy
-	c.followPrefetch(s, w, load{held, n}, arrived, known.FullPace)
+	c.followPods(s, w, t.load(s.in))
 	// Running jobs are unseen where they are not in flight.
 	unseen := w.Acks == AcksEarly || !s.in.InFlight.IsKnown() || t.holds == 0 && s.counted && c.perSecond+p.JobSeconds > 0
 
@@ -46,6 +47,9 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		c.busy = float64(running)
 	case unseen && c.crowded:
 		c.busy = min(n, max(s.readPods, t.seenPods)) * w.Slots // Newer pods are yet to take what the reading shows.
+		if t.full && c.ready > 0 && held > 0 {
+			c.busy = min(c.busy, 2*held/t.holds*w.Slots) // The queue may feed only some.
+		}
 	case unseen:
 		// Jobs may have become shorter, so fewer and fewer are taken to run until messages wait again.
 		most := max(slots*math.Exp2(-c.calm/(known.PodStart+p.Wait.Seconds())), min(slots, w.Slots/2))
@@ -55,16 +59,13 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		}
 	case w.Prefetched() == 0:
 		c.busy = (mayConsume(s.in)-t.stopped)*w.Slots + t.lingering
-	case c.crowded:
-		c.busy = slots + t.draining
 	default:
-		// Some pods may idle while messages wait in others, so only the completions tell.
-		c.busy = min(max(c.perSecond*w.JobSeconds, held*w.Slots/w.Holds, w.Slots), slots+t.draining)
+		c.busy = c.fleet.busy
 	}
 	c.prefetched = held
 	if !unseen {
 		c.busy = min(c.busy, held)
-		c.prefetched -= c.busy
+		c.prefetched = math.Floor(held - c.busy)
 	}
 	c.begun = c.busy - before
 	if unseen && !s.in.Running.IsKnown() {
@@ -78,23 +79,18 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 	}
 }
 
-// followPrefetch follows the fullest pod. Messages
-// are dealt in turn and then stay put, so old pods can have long queues while new ones starve.
-func (c *placement) followPrefetch(s *span, w *Worker, now load, arrived, pace float64) {
-	running := w.Slots
+// followPods follows the queues in the pods.
+func (c *placement) followPods(s *span, w *Worker, now load) {
+	slots, running := w.Slots, w.Slots
 	if w.Acks == AcksEarly {
-		running = 0
+		slots, running = earlySlots, 0
 	}
-	mean := now.held/max(now.pods, 1) - running
-	dealt := max(arrived+ready(s.last)-ready(s.in), 0) / max(now.pods, 1)
-	c.deepest = max(c.deepest+dealt-s.seconds*pace, mean)
-	c.deepest = max(min(c.deepest, w.Prefetched(), now.held-running), 0)
-
-	even := c.deepest <= lineTolerance*max(mean, 0)+crowdedDepth*w.Slots
-	deep := mean >= crowdedDepth*w.Slots || w.Full && now.held > 0 && mean >= crowdedShare*w.Prefetched()
-	c.crowded = c.ready > 0 || even && deep
+	c.fleet.follow(slots, s.completed.Or(c.busy*s.seconds/w.JobSeconds), now)
+	emptiest, fullest := c.fleet.span()
+	c.deepest = min(max(fullest-running, 0), w.Prefetched())
+	c.crowded = c.ready > 0 || emptiest-running >= crowdedDepth*w.Slots
 	c.calm += s.seconds
-	if c.crowded || mean >= 1 {
+	if c.crowded || now.held >= (running+1)*max(now.pods, 1) {
 		c.calm = 0
 	}
 }

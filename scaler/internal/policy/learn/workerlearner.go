@@ -11,8 +11,6 @@ import (
 const (
 	// leastPrefetch is the most that a pod that prefetches runs of what it holds. Less prefetch cannot be told from none.
 	leastPrefetch = 0.67
-	// Pods that take hugePrefetch times their slots are uneven unless a backlog lasts, which makes as many times too many slots look right.
-	hugePrefetch = 7.0
 	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
 	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
 	boundGuess, provenDoubling = 0.2, 8.0
@@ -56,24 +54,24 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 			l.jobs = jobTime{}
 		}
 	case t.holds > 0:
-		l.fit.observe(s, load{held, pods(s.last) - t.stopped}, t.draining, slots)
+		l.fit.observe(s, t.load(s.last), t.holds)
 	case s.completed.Or(0) > 0 && t.backlogFor > s.settle():
 		l.fit = restoredFit(0, 0) // Jobs are done beside a backlog, and none is ever in flight.
 	}
 	l.beats.observe(s, t, held)
 	l.acks.observe(s)
+	l.acks.check(&l.Worker, t.backlogFor > s.settle(), &l.fit)
 	w := l.describe(s, told, t)
 
 	// If a pod has fewer or more slots than thought, the job time follows, so that its throughput stays as measured.
 	busy, begun := place.busy, place.begun
 	if counted := s.last.Running.IsKnown() || w.Prefetched()+was.Prefetched() == 0 && !unparked; w.Slots != slots && !counted {
 		factor := w.Slots / slots
-		l.jobs.scale(factor)
 		place.busy *= factor // Otherwise the change would pass for jobs that began or ended.
 		busy, begun = place.busy, 0
-		// The mean lags behind a pod that has filled up, so the job time that ruled out more slots is the better one.
-		if seconds := l.fit.jobSeconds(w.Slots); factor < 1 && seconds < was.JobSeconds && w.Acks != AcksEarly && ready(s.last) == 0 {
-			l.jobs = restoredJobTime(seconds)
+		// The mean lags behind a pod that has filled up, so the job time that the slots were chosen by is the better one.
+		if l.jobs.scale(factor); w.Acks != AcksEarly && l.fit.stretches > 0 {
+			l.jobs = restoredJobTime(l.fit.jobSeconds(w.Slots))
 		}
 	}
 	if w.Acks == AcksEarly {
@@ -120,7 +118,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 		w.Slots, w.Told.Slots = slots, true
 	}
 	lateAcks := l.fit.fewest() >= 1
-	atOnce := l.acks.early(lateAcks, l.Acks == AcksEarly)
+	atOnce := l.acks.early(l.fit.misfit[0] >= earlyFound, l.Acks == AcksEarly)
 	switch {
 	case s.in.NoPrefetch:
 		w.Acks, w.Told.Acks = AcksLate, true
@@ -141,20 +139,21 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 			w.Slots = l.Slots
 		}
 	case w.Told.Slots && (w.Slots <= holds || !t.full) && l.fit.allows(w.Slots, holds):
-	case !t.proven && holds > manyJobs && l.fit.most() <= holds/hugePrefetch:
-		w.Slots, w.Told.Slots = math.Ceil(l.fit.most()/(hugePrefetch+1)), false
 	case l.fit.most() <= leastPrefetch*holds:
 		w.Slots, w.Told.Slots = l.fit.most(), false
 	default:
 		w.Slots, w.Told.Slots = holds, false
 	}
 	w.FewestSlots = w.Slots
-	// A range that has closed opens again only when its value no longer fits.
-	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.fits() && !s.redeployed
-	if fewest := max(l.fit.fewest(), 1); !w.Told.Slots && !s.in.NoPrefetch && w.Acks != AcksEarly && !closed && fewest <= leastPrefetch*w.Slots {
+	// A range that has closed opens again only when its value no longer fits. One that the spec closed takes more doubt.
+	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < ruledOut && !s.redeployed
+	if w.Told.Slots {
+		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < 1.5*ruledOut
+	}
+	if fewest := max(l.fit.fewest(), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
 		w.FewestSlots = fewest
 	}
-	if w.Acks == AcksUnknown && (lateAcks || closed && w.Slots > 1) {
+	if w.Acks == AcksUnknown && (lateAcks || closed && !w.Told.Slots && w.Slots > 1) {
 		w.Acks = AcksLate
 	}
 	return w

@@ -10,7 +10,7 @@ const (
 	// Where the wait in a full pod passes nearlyLate of targetWait, the fleet has lightLoad times the pods that the load needs.
 	nearlyLate, lightLoad = 0.78, 1.35
 	// rushMargin is how many times the largest recent rush the pods with a large prefetch are kept for.
-	rushMargin = 1.7
+	rushMargin = 2.2
 )
 
 // largePrefetch reports whether a pod takes more messages than it can start in time.
@@ -42,10 +42,10 @@ func (s sizing) keepForLargePrefetch(d *Demand) {
 	d.Raise(step.RoundUp(rate/(perSecond+max(inTime-deepest, 0)/start)-0.5), step.Reserve,
 		"pods prefetch more than they can start in time, so %s messages a second are spread over enough of them", step.Number(rate))
 	rush := rushMargin * f.Arrivals.Rush
-	if w.Full {
+	if w.Full || s.in.Prefetch.IsKnown() {
 		// Unless half of what waits in a full pod would be late, fewer pods are worth keeping.
 		rush *= min(2*(1-inTime/w.Prefetched()), 1)
 	}
 	d.Raise(step.RoundUp(rush/(w.FewestSlots+inTime+perSecond*start)), step.Reserve,
-		"pods prefetch more than they can start in time, so enough are kept to share a rush of %s messages", step.Number(rush))
+		"pods prefetch more than they can start in time, so enough are kept to share a rush like the recent one of %s", step.Count(step.RoundUp(f.Arrivals.Rush), "message"))
 }

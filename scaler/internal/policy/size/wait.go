@@ -16,8 +16,6 @@ const (
 	aimShare, aimTightening = 0.95, 0.4
 	// The wait that a pod may hide, and spreadMargin standard deviations of it, come out of the aim, up to hiddenShare of targetWait.
 	spreadMargin, hiddenShare = 1.6, 0.7
-	// trialLoad is how many times the pods that the load needs run during a trial.
-	trialLoad = 1.5
 	// A pod goes when all but this share of it is spare.
 	spareRounding = 0.3
 	// Until one has been timed, the jobs of a burst take this share of targetWait, and at most 30 s.
@@ -90,11 +88,7 @@ func (s sizing) carryLoad(d *Demand) {
 	d.VelocityMinimum = step.RoundUp(math.Floor(rate*job/s.flow.Room + 1e-9))
 	d.Set(d.VelocityMinimum, step.VelocityMinimum, "lasting arrivals keep floor(%s a second × %ss a job / %s at once) busy",
 		step.Number(rate), step.Number(job), step.Number(s.flow.Room))
-	if s.flow.OnTrial {
-		// The pace may be wrong, so no more is asked for than the messages in flight explain.
-		busy := min(s.flow.Arrivals.Lasting/s.flow.FullPace, 2*float64(s.in.Unfinished())/s.worker.Holds)
-		d.Raise(step.RoundUp(trialLoad*busy-spareRounding), step.Trial, "the pods run lightly for a while, to show whether the messages that they hold run or wait")
-	}
+	d.Raise(step.RoundUp(s.flow.TrialPods-spareRounding), step.Trial, "the pods run lightly for a while, to show whether the messages that they hold run or wait")
 }
 
 // keepRecentDemand never adds. A busy pod wastes nothing, and an idle one is
@@ -121,7 +115,7 @@ func (s sizing) keepToWork(d *Demand) {
 }
 
 // guessFirstOrder is for messages that came at once, before any job has been timed. Those that
-// trickle in can wait for the first pod to show what it does.
+// trickle in can wait for the first pod to show what it does, unless that takes longer than they have.
 func (s sizing) guessFirstOrder(d *Demand) {
 	if s.worker.Timed {
 		return
@@ -133,7 +127,10 @@ func (s sizing) guessFirstOrder(d *Demand) {
 		}
 	}
 	job := min(guessedJobShare*target, 30)
-	messages := min(s.flow.Arrivals.Batch, waiting, float64(s.in.Ready.Or(0)))
+	messages := min(waiting, float64(s.in.Ready.Or(0)))
+	if s.flow.OldestWait(s.p) <= target {
+		messages = min(messages, s.flow.Arrivals.Batch)
+	}
 	perSlot := 1 + (aimShare*target-learn.GuessedStart(s.p.Wait))/job
 	d.Raise(s.podsFor(messages/perSlot), step.WaitTarget, "%s must start within %s. No job has been timed, so each is taken to last %ss",
 		step.Count(step.RoundUp(messages), "message"), step.Span(s.p.Wait), step.Number(job))

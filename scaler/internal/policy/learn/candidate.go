@@ -1,0 +1,79 @@
+package learn
+
+import (
+	"math"
+)
+
+const (
+	// jobVariance is that of most job times, where that of random ones is 1.
+	jobVariance = 0.42
+	// modelError is by how much the job times of two stretches may differ beyond chance, and drift by how much they move in a minute.
+	modelError, drift = 0.07, 0.055
+	// A stretch is this far off where its jobs only began or only ended, and for each factor of e that uneven pods could hide.
+	unsettledError, unevenError = 0.6, 0.4
+	// Old jobs end sooner than fresh ones, so their age counts for this part of the job time.
+	ageShare = 0.42
+	// Where some jobs are very long, they are about longShare of the work, and linger for lingerJobs job times after the load has fallen.
+	longShare, lingerJobs = 0.4, 5
+	// Errors follow Student's t with so few degrees of freedom, since job times can shift.
+	// Those of one burst go together, so foreseeing less costs a candidate only vagueness of what it would by chance.
+	freedom, vagueness = 3, 0.7
+)
+
+// candidate is the fleet as it would be if a pod ran some number of jobs at once, and the job time that this implies.
+type candidate struct {
+	fleet
+	// Over the open stretch: the jobs that ran as it began, their slot-seconds, and those of evenly loaded pods.
+	opening, seconds, even float64
+	// ages is the sum of the running jobs' ages, and past how many ran in the last job times.
+	ages, past float64
+	// A Kalman filter follows the log of the job time and how much long jobs linger, with these variances and covariance.
+	logJob, linger             float64
+	jobDoubt, lingerDoubt, tie float64
+}
+
+// unknownCandidate has seen no job. Half of all workers are taken to have some very long ones.
+var unknownCandidate = candidate{linger: 0.45, jobDoubt: 100, lingerDoubt: 0.12}
+
+func (c *candidate) observe(slots, jobs, seconds float64, now load) {
+	c.follow(slots, jobs, now)
+	c.seconds += c.busy * seconds
+	most := slots*now.pods + c.draining
+	if slots != earlySlots {
+		most = min(most, now.held)
+	}
+	c.even += most * seconds
+}
+
+// addUnseenJobs is for pods that acknowledge early. They are mostly busy well before messages often wait in them.
+func (c *candidate) addUnseenJobs() {
+	waited := (c.seconds + earlySlots) / (c.even + earlySlots)
+	c.seconds = c.even * math.Cbrt(waited)
+	c.even = c.seconds / math.Sqrt(waited)
+}
+
+// reopen starts a stretch.
+func (c *candidate) reopen() { c.opening, c.seconds, c.even = c.busy, 0, 0 }
+
+// age is how long the stretch's jobs had run.
+func (c *candidate) age(jobs float64) float64 { return (c.ages + c.seconds + 1) / (c.busy + jobs) }
+
+// measure takes in a stretch's job time, and returns how unlikely that was, in variances. Chance is the variance of its counts.
+func (c *candidate) measure(over stretch, chance float64) (misfit float64) {
+	worked, begun := c.seconds+1, c.busy-c.opening
+	age, busy := c.age(over.jobs), worked/over.seconds
+	logJob := (1-ageShare)*math.Log(worked/over.jobs) + ageShare*math.Log(age)
+	lingering := math.Log(1 + longShare*(c.past/busy-1))
+	unsettled := math.Hypot(unsettledError*begun/max(2*over.jobs+begun, over.jobs), unevenError*math.Log((c.even+1)/worked))
+
+	c.jobDoubt += drift * drift * over.seconds / 60
+	off := logJob - c.logJob - c.linger*lingering
+	ofJob, ofLinger := c.jobDoubt+c.tie*lingering, c.tie+c.lingerDoubt*lingering
+	variance := chance + unsettled*unsettled + ofJob + ofLinger*lingering
+	c.logJob, c.linger = c.logJob+ofJob*off/variance, c.linger+ofLinger*off/variance
+	c.jobDoubt, c.lingerDoubt, c.tie = c.jobDoubt-ofJob*ofJob/variance, c.lingerDoubt-ofLinger*ofLinger/variance, c.tie-ofJob*ofLinger/variance
+
+	c.ages = age * c.busy
+	c.past -= (busy - c.past) * math.Expm1(-over.seconds/lingerJobs/math.Exp(c.logJob))
+	return (freedom+1)*math.Log1p(off*off/variance/freedom) + vagueness*math.Log(variance/chance)
+}

@@ -1,0 +1,131 @@
+package learn
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// idleByChance is the share of its time that a pod with one slot, and one message on average, has none.
+const idleByChance = 0.3
+
+// load is the messages in flight on some pods.
+type load struct {
+	held, pods float64
+	// room is the most that a pod can take.
+	room float64
+	// backlog means that more wait at the broker.
+	backlog bool
+}
+
+// cohort is some pods that hold about as many messages each.
+type cohort struct{ pods, each float64 }
+
+// fleet follows which pods hold the messages in flight. Messages are dealt in
+// turn and then stay put, so old pods can have long queues while new ones idle.
+type fleet struct {
+	// cohorts has the fullest first.
+	cohorts [4]cohort
+	// busy is the jobs that run, and draining those of them that removed pods are finishing.
+	busy, draining float64
+	backlog        bool
+}
+
+// follow takes in so many completions by pods with so many slots, and the load after them.
+func (f *fleet) follow(slots, jobs float64, now load) {
+	done, added := jobs/max(f.busy, epsilon), now.pods
+	f.draining *= max(1-done, 0)
+	for i := range f.cohorts {
+		c := &f.cohorts[i]
+		c.each -= done * running(c.each, slots, now.room)
+		// The emptiest pods go. They finish the jobs that they run, and hand back the rest.
+		removed := max(c.pods-added, 0)
+		f.draining += removed * min(max(c.each, 0), slots)
+		c.pods -= removed
+		added -= c.pods
+	}
+	f.draining = min(f.draining, now.held)
+	held := now.held - f.draining
+	if taken := held - f.held(); f.backlog && taken > 0 && added > 0 {
+		// The first pods to start take all that they can.
+		first := min(math.Ceil(taken/now.room), added)
+		f.add(cohort{first, taken / first})
+		added -= first
+	}
+	f.add(cohort{pods: added})
+	f.deal(held, now.room)
+
+	// What no pod has room for runs where it can.
+	f.busy = max(held-f.held(), 0)
+	for _, c := range f.cohorts {
+		f.busy += c.pods * running(c.each, slots, now.room)
+	}
+	f.busy, f.backlog = min(f.busy, slots*now.pods)+f.draining, now.backlog
+}
+
+// running is the jobs that pods run if they hold so many messages each, on average.
+func running(each, slots, room float64) float64 {
+	jobs := min(each, slots)
+	if max(each, slots) >= room {
+		return jobs
+	}
+	// Where they hold about as many as they can run, chance gives some a queue and leaves others short.
+	near := jobs / max(each, slots)
+	return jobs * (1 - idleByChance*near*near/math.Sqrt(max(slots, 1)))
+}
+
+func (f *fleet) held() (messages float64) {
+	for _, c := range f.cohorts {
+		messages += c.pods * c.each
+	}
+	return messages
+}
+
+// span is how many messages the emptiest and the fullest pod hold.
+func (f *fleet) span() (emptiest, fullest float64) {
+	for _, c := range f.cohorts {
+		if c.pods > 0 {
+			emptiest, fullest = c.each, max(fullest, c.each)
+		}
+	}
+	return emptiest, fullest
+}
+
+// deal gives or takes the same from every pod that it can, until they hold so many.
+func (f *fleet) deal(held, room float64) {
+	for range len(f.cohorts) + 1 {
+		more, pods := held-f.held(), 0.0
+		takesPart := func(c cohort) bool { return more > 0 && c.each < room || more < 0 && c.each > 0 }
+		for _, c := range f.cohorts {
+			if takesPart(c) {
+				pods += c.pods
+			}
+		}
+		for i, c := range f.cohorts {
+			if pods > 0 && takesPart(c) {
+				c.each += more / pods
+			}
+			f.cohorts[i].each = min(max(c.each, 0), room)
+		}
+	}
+}
+
+// add makes room for a cohort by joining the two that are most alike.
+func (f *fleet) add(more cohort) {
+	if more.pods <= 0 {
+		return
+	}
+	all := slices.DeleteFunc(append(f.cohorts[:], more), func(c cohort) bool { return c.pods == 0 })
+	slices.SortStableFunc(all, func(a, b cohort) int { return cmp.Compare(b.each, a.each) })
+	if len(all) > len(f.cohorts) {
+		at := 0
+		for i := range f.cohorts {
+			if all[i].each-all[i+1].each < all[at].each-all[at+1].each {
+				at = i
+			}
+		}
+		a, b := all[at], all[at+1]
+		all = slices.Replace(all, at, at+2, cohort{a.pods + b.pods, (a.pods*a.each + b.pods*b.each) / (a.pods + b.pods)})
+	}
+	clear(f.cohorts[copy(f.cohorts[:], all):])
+}

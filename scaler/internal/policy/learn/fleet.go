@@ -66,7 +66,7 @@ func (f *fleet) follow(slots, jobs float64, now load) {
 // running is the jobs that pods run if they hold so many messages each, on average.
 func running(each, slots, room float64) float64 {
 	jobs := min(each, slots)
-	if max(each, slots) >= room {
+	if max(each, slots) > room-0.01 {
 		return jobs
 	}
 	// Where they hold about as many as they can run, chance gives some a queue and leaves others short.

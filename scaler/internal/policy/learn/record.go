@@ -94,9 +94,6 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	case w.Slots == 0:
 	case w.Acks == AcksEarly && !w.Told.Acks:
 		f.worker.fit = restoredFit(0, 0)
-		if w.Slots > 1 && !w.Told.Slots {
-			f.worker.acks = firstAcks{pods: fewestEvents, excess: fewestEvents * w.Slots}
-		}
 	default:
 		if w.Acks != AcksLate {
 			fewest = 0

@@ -285,3 +285,27 @@ func TestAPrefetchThatIsOnlyJustTooLargeKeepsFewPodsForARush(t *testing.T) {
 		t.Errorf("a pod starts about 28 in time; a prefetch of 31 kept %d pods, and one of 100 kept %d", just, far)
 	}
 }
+
+func TestNoJobTimeIsQuotedBeforeAJobHasBegun(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.slowPods = true
+	tl.see(0, asleep).see(1, "ready: 3, arrived: 3").see(2, "ready: 4, arrived: 4").want(1, "")
+	for _, step := range tl.last.Steps {
+		if strings.Contains(step.Working, "pods will start") {
+			t.Errorf("got %q", step.Working)
+		}
+	}
+}
+
+func TestWhatWasToldStaysToldWhileConsumersAreMiscounted(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	tl.see(0, "replicas: 2, consumers: 2, prefetch: 1, concurrency: 1, noPrefetch: true, ready: 9, inFlight: 2, arrived: 11, completed: 0").until(10)
+	// Two removed pods are still connected.
+	for _, consumers := range []int{2, 4} {
+		tl.see(float64(10+consumers), "consumers: %d", consumers)
+		if told := tl.history.Record(tl.policy, tl.now).Learned.Told; len(told) != 3 {
+			t.Errorf("with %d consumers, %q are told", consumers, told)
+		}
+	}
+}

@@ -17,8 +17,8 @@ const (
 const (
 	// halfJob is what a job counts for as it starts, and again as it ends. That keeps a growing fleet from looking slow.
 	halfJob = 0.5
-	// These keep the arithmetic finite.
-	shortestJob, longestJob = 1e-4, 365 * 24 * 3600
+	// ShortestJob and longestJob keep the arithmetic finite.
+	ShortestJob, longestJob = 1e-4, 365 * 24 * 3600
 )
 
 // work is some slot-seconds and the jobs that they did. By Little's law their ratio is the mean job time.
@@ -30,7 +30,7 @@ func (w *work) add(more work, fade float64) {
 }
 
 func (w work) perJob() float64 {
-	return min(max(w.seconds/max(w.jobs, halfJob), shortestJob), longestJob)
+	return min(max(w.seconds/max(w.jobs, halfJob), ShortestJob), longestJob)
 }
 
 // sure is perJob if the jobs were few by chance.

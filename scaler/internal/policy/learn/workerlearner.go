@@ -144,6 +144,9 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	default:
 		w.Slots, w.Told.Slots = holds, false
 	}
+	// The consumers that a pod has are miscounted while pods come and go, and what they told is no less told for that.
+	w.Told.Holds = w.Told.Holds || l.Told.Holds && w.Holds == l.Holds
+	w.Told.Slots = w.Told.Slots || l.Told.Slots && w.Slots == l.Slots && s.in.Concurrency.IsKnown()
 	w.FewestSlots = w.Slots
 	// A range that has closed opens again only when its value no longer fits. One that the spec closed takes more doubt.
 	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < ruledOut && !s.redeployed
@@ -163,7 +166,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart float64) {
 	backlog := ready(s.last) > 0 && pods(s.last) > 0
 	if l.bound.seconds == 0 {
-		l.bound.seconds = max(boundGuess*min(p.Wait.Seconds(), 600), shortestJob)
+		l.bound.seconds = max(boundGuess*min(p.Wait.Seconds(), 600), ShortestJob)
 	}
 	switch {
 	case !s.comparable:

@@ -52,7 +52,10 @@ func waitRule(d *Demand, p *spec.Policy, in *observe.Observation, known *learn.E
 	s.carryLoad(d)
 	s.keepRecentDemand(d)
 	for _, queue := range f.Queues {
-		s.meetDeadlines(d, queue)
+		// Until a job has begun, nothing says how many a pod starts.
+		if worker.Timed || worker.JobSeconds > learn.ShortestJob {
+			s.meetDeadlines(d, queue)
+		}
 	}
 	s.guessFirstOrder(d)
 	s.keepForLargePrefetch(d)

@@ -1,8 +1,6 @@
 package learn
 
-import (
-	"math"
-)
+import "math"
 
 const (
 	// jobVariance is that of most job times, where that of random ones is 1.

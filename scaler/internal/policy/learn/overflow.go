@@ -34,8 +34,8 @@ func (o *overflow) observe(s *span, job float64) Overflow {
 	// Messages that the counters have yet to show are remembered far longer than counters lag.
 	o.lost = min(o.lost*keep, o.lost*(1-s.weight(20*patience)))
 	before := o.lost
-	if s.comparable && s.arrived.IsKnown() && s.completed.IsKnown() && s.in.InFlight.IsKnown() {
-		lost := o.lost + s.arrived.Or(0) - s.completed.Or(0) - s.rise
+	if more, known := s.unaccounted(); known {
+		lost := o.lost + more
 		if ready(s.in) == 0 || ready(s.in) != ready(s.last) {
 			lost = min(lost, max(o.lost, 0))
 		}

@@ -57,6 +57,12 @@ func (s *span) growth(before, after reading.Value[int64]) reading.Value[float64]
 	return reading.Known(float64(to - from))
 }
 
+// unaccounted is the messages that arrived, and are neither completed nor in the queue.
+func (s *span) unaccounted() (messages float64, known bool) {
+	known = s.comparable && s.arrived.IsKnown() && s.completed.IsKnown() && s.in.InFlight.IsKnown() && s.last.InFlight.IsKnown()
+	return s.arrived.Or(0) - s.completed.Or(0) - s.rise, known
+}
+
 // settle is how long a change of pods takes to show in the readings.
 func (s *span) settle() float64 { return 2*s.poll + 1 }
 

@@ -14,11 +14,12 @@ type vanishing struct {
 
 // observe returns how many have newly been found.
 func (v *vanishing) observe(s *span) (vanished float64) {
-	if !s.comparable || !s.arrived.IsKnown() || !s.completed.IsKnown() || !s.in.InFlight.IsKnown() || !s.last.InFlight.IsKnown() {
+	more, known := s.unaccounted()
+	if !known {
 		*v = vanishing{}
 		return 0
 	}
-	v.missing, v.fall = v.missing+s.arrived.Or(0)-s.completed.Or(0)-s.rise, v.fall-s.rise
+	v.missing, v.fall = v.missing+more, v.fall-s.rise
 	// Some brokers count a delayed message as it is sent.
 	v.least, v.waited[0] = min(v.least, v.missing-float64(s.in.Delayed.Or(0))), v.waited[0] || ready(s.in) > 0
 	if v.seconds += s.seconds; v.seconds < vanishWindow {

@@ -12,6 +12,8 @@ const (
 	trialJobs, trialDoubt = 1.5, 2
 	// They are then between these many times as many as the load needs: more, the likelier a deep prefetch is.
 	leastLightness, mostLightness = 1.5, 4
+	// Up to fewHeld messages in a pod are no sign of a prefetch.
+	fewHeld = 25
 )
 
 // lightRun tests whether the messages that pods hold run or wait. More pods shorten a wait, but not a job.
@@ -24,6 +26,8 @@ type lightRun struct {
 // growing intervals, while a wait that the pods may hide could make messages late.
 func (r *lightRun) observe(p *spec.Policy, s *span, w *workerLearner, known *Flow, clock *step.Clock) float64 {
 	matters := w.HiddenSeconds() > p.Wait.Seconds()/2 || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
+	// Pods that hold few and were never full are first tried fuller, which also shows parked messages.
+	matters = matters && (w.Full || w.Holds > fewHeld)
 	// There must be an earlier stretch to compare with.
 	clock.Track(&r.since, matters && w.Timed && s.counted && w.fit.stretches > 0 && (!r.since.IsZero() || r.trial.open(clock)))
 	if clock.Elapsed(r.since, step.Duration(known.PodStart+trialJobs*w.JobSeconds)) && w.fit.doubt() < trialDoubt {

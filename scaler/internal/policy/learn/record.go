@@ -93,16 +93,18 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	switch fewest := w.FewestSlots; {
 	case w.Slots == 0:
 	case w.Acks == AcksEarly && !w.Told.Acks:
-		f.worker.fit = restoredFit(0, 0)
+		f.worker.fit = restoredFit(0, 0, worstMisfit)
 	default:
 		if w.Acks != AcksLate {
 			fewest = 0
 		}
-		most := w.Slots
-		if learned.Prefetch != nil && w.Slots >= w.Holds {
+		most, outside := w.Slots, 0.8*worstMisfit
+		if learned.Prefetch == nil {
+			outside = 2 * ruledOut // With no prefetch beside it, the concurrency is only a guess.
+		} else if w.Slots >= w.Holds {
 			most = math.Inf(1)
 		}
-		f.worker.fit = restoredFit(fewest, most)
+		f.worker.fit = restoredFit(fewest, most, outside)
 	}
 
 	f.starts = PodStarts{Seconds: amount(learned.PodStartSeconds)}

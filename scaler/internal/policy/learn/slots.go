@@ -48,6 +48,10 @@ type stretch struct{ seconds, jobs float64 }
 // observe takes in a span, on pods that have been seen to hold so many messages.
 func (f *slotFit) observe(s *span, now load, holds float64) {
 	jobs, counted := s.completed.Get()
+	// Pods that hold far less than they seemed to were miscounted, as when some consumed before they were ready.
+	if nearest(2*holds) < len(f.candidates)-1 {
+		*f = slotFit{}
+	}
 	if f.candidates = slices.Clone(f.candidates); f.candidates == nil {
 		f.candidates = []candidate{unknownCandidate}
 	}
@@ -167,12 +171,12 @@ func nearest(slots float64) int {
 	return i
 }
 
-// restoredFit starts from a stored range, which a few stretches can overturn.
-func restoredFit(fewest, most float64) slotFit {
+// restoredFit starts from a range, with this misfit outside it.
+func restoredFit(fewest, most, outside float64) slotFit {
 	f := slotFit{fewer: runsAll - nearest(most), heldMany: fewest > manyJobs}
 	for i := range slotChoices {
 		if i < nearest(fewest) || i > nearest(most) {
-			f.misfit[i] = 2 * ruledOut
+			f.misfit[i] = outside
 		}
 	}
 	return f

@@ -56,7 +56,7 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	case t.holds > 0:
 		l.fit.observe(s, t.load(s.last), t.holds)
 	case s.completed.Or(0) > 0 && t.backlogFor > s.settle():
-		l.fit = restoredFit(0, 0) // Jobs are done beside a backlog, and none is ever in flight.
+		l.fit = restoredFit(0, 0, 2*ruledOut) // Jobs are done beside a backlog, and none is ever in flight.
 	}
 	l.beats.observe(s, t, held)
 	l.acks.observe(s)

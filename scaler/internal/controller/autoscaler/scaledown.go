@@ -164,8 +164,8 @@ func (d *scaleDown) takeSurvey(in observation, found survey) {
 	if found.source != v1alpha1.SourceCount || !listIsLate(in.readings, d.protection.source) || !matched {
 		d.protection.surveyed(&found, matched)
 	}
-	// A slow survey is repeated less often.
-	wait := max(surveyEvery, 4*found.took)
+	// A slow survey is repeated less often, but one that met a pause or a step of the clock holds nothing up for minutes.
+	wait := min(max(surveyEvery, 4*found.took), longestSurveyGap)
 	if in.def.Spec.DryRun {
 		wait = max(wait, d.surveyor.dryRuns.ReserveN(in.now, 1).DelayFrom(in.now))
 	}

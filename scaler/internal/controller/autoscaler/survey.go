@@ -18,7 +18,7 @@ import (
 
 const (
 	// surveyEvery spares the API server and the pods while a scale-down is held up.
-	surveyEvery = 2 * time.Second
+	surveyEvery, longestSurveyGap = 2 * time.Second, 30 * time.Second
 	// These bound the memory of lists and the sockets of probes, over all autoscalers.
 	mostLists, mostProbes = 16, 64
 	// A dry run that wants fewer replicas wants them for ever.

@@ -1,6 +1,10 @@
 package reading
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+)
 
 // Number is what a Value can hold.
 type Number interface {
@@ -10,33 +14,54 @@ type Number interface {
 // Value is a number that may be unknown. The zero Value is unknown, so a field
 // that nobody filled in can never pass for an empty queue.
 type Value[T Number] struct {
-	number T
-	known  bool
+	// bits are the number's, with the sign flipped. A flag beside them would double the size of
+	// every reading and observation, and several of those are kept for each queue.
+	bits uint64
 }
 
-// Known returns a Value that holds number.
-func Known[T Number](number T) Value[T] { return Value[T]{number: number, known: true} }
+const signBit = 1 << 63
+
+func isFloat[T Number]() bool { return T(1)/2 != 0 }
+
+// Known returns a Value that holds number. The two that would pass for unknown are held as their
+// neighbours: negative zero, and the least int64.
+func Known[T Number](number T) Value[T] {
+	if isFloat[T]() && number != 0 {
+		return Value[T]{math.Float64bits(float64(number)) ^ signBit}
+	}
+	return Value[T]{uint64(max(int64(number), math.MinInt64+1)) ^ signBit}
+}
 
 // Get returns the number and whether it is known.
-func (v Value[T]) Get() (T, bool) { return v.number, v.known }
+func (v Value[T]) Get() (T, bool) { return v.Or(0), v.IsKnown() }
 
 // IsKnown reports whether v holds a number.
-func (v Value[T]) IsKnown() bool { return v.known }
+func (v Value[T]) IsKnown() bool { return v.bits != 0 }
 
 // Or returns the number, or fallback where it is unknown.
 func (v Value[T]) Or(fallback T) T {
-	if !v.known {
+	switch {
+	case !v.IsKnown():
 		return fallback
+	case isFloat[T]():
+		return T(math.Float64frombits(v.bits ^ signBit))
 	}
-	return v.number
+	return T(int64(v.bits ^ signBit))
 }
 
 // Plus returns the sum, which is unknown if either term is.
 func (v Value[T]) Plus(other Value[T]) Value[T] {
-	if !v.known || !other.known {
+	if !v.IsKnown() || !other.IsKnown() {
 		return Value[T]{}
 	}
-	return Known(v.number + other.number)
+	return Known(v.Or(0) + other.Or(0))
+}
+
+func (v Value[T]) String() string {
+	if !v.IsKnown() {
+		return "unknown"
+	}
+	return fmt.Sprint(v.Or(0))
 }
 
 // Equal reports whether both are unknown or both hold the same number.
@@ -44,10 +69,10 @@ func (v Value[T]) Equal(other Value[T]) bool { return v == other }
 
 // MarshalJSON writes the number, or null. Tag fields omitzero to leave them out.
 func (v Value[T]) MarshalJSON() ([]byte, error) {
-	if !v.known {
+	if !v.IsKnown() {
 		return []byte("null"), nil
 	}
-	return json.Marshal(v.number)
+	return json.Marshal(v.Or(0))
 }
 
 // UnmarshalJSON reads a number, or null for unknown.
@@ -56,9 +81,10 @@ func (v *Value[T]) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
 	}
-	if err := json.Unmarshal(data, &v.number); err != nil {
+	var number T
+	if err := json.Unmarshal(data, &number); err != nil {
 		return err
 	}
-	v.known = true
+	*v = Known(number)
 	return nil
 }

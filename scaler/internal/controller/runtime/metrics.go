@@ -54,22 +54,36 @@ func (m *Metrics[S]) Families(yield func(*dto.MetricFamily) bool) {
 	slices.SortFunc(keys, func(a, b types.NamespacedName) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 	})
+	objects := make([]object, len(keys))
+	for i, key := range keys {
+		objects[i] = object{key, []*dto.LabelPair{{Name: &nameLabel, Value: &keys[i].Name}, {Name: &namespaceLabel, Value: &keys[i].Namespace}}}
+	}
 	var all Samples
-	m.collect(keys, &all)
+	m.collect(objects, &all)
 	for _, desc := range all.found {
-		one := Samples{wanted: desc, family: &dto.MetricFamily{Name: &desc.name, Help: &desc.help}}
-		if m.collect(keys, &one); !yield(one.family) {
+		one := Samples{
+			wanted: desc, family: &dto.MetricFamily{Name: &desc.name, Help: &desc.help, Type: new(dto.MetricType)},
+			labels: map[[2]string]*dto.LabelPair{}, gauges: map[float64]*dto.Gauge{},
+		}
+		if m.collect(objects, &one); !yield(one.family) {
 			return
 		}
 	}
 }
 
+var nameLabel, namespaceLabel = "name", "namespace"
+
+// object is a key, and the labels that all its series have.
+type object struct {
+	key    types.NamespacedName
+	labels []*dto.LabelPair
+}
+
 // collect locks for one object at a time, so that a scrape holds up no decision.
-func (m *Metrics[S]) collect(keys []types.NamespacedName, out *Samples) {
-	for i := range keys {
-		out.key = &keys[i]
+func (m *Metrics[S]) collect(objects []object, out *Samples) {
+	for _, out.object = range objects {
 		m.mu.Lock()
-		if series := m.series[keys[i]]; series != nil {
+		if series := m.series[out.object.key]; series != nil {
 			(*series).Collect(out)
 		}
 		m.mu.Unlock()
@@ -78,13 +92,14 @@ func (m *Metrics[S]) collect(keys []types.NamespacedName, out *Samples) {
 
 // Samples keeps the series of the wanted metric. With none wanted, it notes which there are.
 type Samples struct {
-	key    *types.NamespacedName
+	object object
 	wanted *Desc
 	family *dto.MetricFamily
 	found  []*Desc
+	// Series share their labels and gauges, since the largest family sets the resident size.
+	labels map[[2]string]*dto.LabelPair
+	gauges map[float64]*dto.Gauge
 }
-
-var nameLabel, namespaceLabel = "name", "namespace"
 
 func (s *Samples) add(desc *Desc, kind dto.MetricType, value float64, values ...string) {
 	if s.wanted == nil && !slices.Contains(s.found, desc) {
@@ -93,17 +108,22 @@ func (s *Samples) add(desc *Desc, kind dto.MetricType, value float64, values ...
 	if desc != s.wanted {
 		return
 	}
-	metric := &dto.Metric{Label: []*dto.LabelPair{{Name: &nameLabel, Value: &s.key.Name}, {Name: &namespaceLabel, Value: &s.key.Namespace}}}
+	metric := &dto.Metric{Label: s.object.labels}
 	for i := range values {
-		metric.Label = append(metric.Label, &dto.LabelPair{Name: &desc.labels[i], Value: new(values[i])})
+		pair := [2]string{desc.labels[i], values[i]}
+		if s.labels[pair] == nil {
+			s.labels[pair] = &dto.LabelPair{Name: new(pair[0]), Value: new(pair[1])}
+		}
+		at, _ := slices.BinarySearchFunc(metric.GetLabel(), pair[0], func(l *dto.LabelPair, name string) int { return cmp.Compare(l.GetName(), name) })
+		metric.Label = slices.Insert(metric.GetLabel(), at, s.labels[pair])
 	}
-	slices.SortFunc(metric.GetLabel(), func(a, b *dto.LabelPair) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	if kind == dto.MetricType_COUNTER {
 		metric.Counter = &dto.Counter{Value: new(value)}
-	} else {
+	} else if metric.Gauge = s.gauges[value]; metric.GetGauge() == nil {
 		metric.Gauge = &dto.Gauge{Value: new(value)}
+		s.gauges[value] = metric.GetGauge()
 	}
-	s.family.Type, s.family.Metric = kind.Enum(), append(s.family.Metric, metric)
+	*s.family.Type, s.family.Metric = kind, append(s.family.Metric, metric)
 }
 
 // Gauge adds a gauge.

@@ -57,10 +57,10 @@ type Memory struct {
 	intake     intake
 	starvation starvation
 	health     health
-	group      group
-	// These are large, and only the wait rule has a flow and only Jobs have jobs. A decision changes only its own copy.
-	flow *flow
-	jobs *jobs
+	// These are large, and most workloads do without some. A decision changes only its own copy.
+	flow  *flow
+	group *group
+	jobs  *jobs
 }
 
 // Observe takes in an observation, given that the last one held until now.
@@ -93,7 +93,10 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	}
 	known.Worker.LongestJobSeconds = max(known.Worker.LongestJobSeconds, in.LongestJobSeconds.Or(0))
 	known.JobsUnseen = known.Worker.Acks == AcksEarly && !p.Probed && !in.Running.IsKnown()
-	known.Group = m.group.observe(p, &s, clock)
+	if m.group != nil || in.Partitions.Count > 0 || in.Partitions.Rebalancing {
+		m.group = new(*cmp.Or(m.group, &group{}))
+		known.Group = m.group.observe(p, &s, clock)
+	}
 	known.Health = m.health.observe(&s, &known, clock)
 	known.Health.Booting = m.consuming.booting
 	if p.StartsJobs {

@@ -103,7 +103,7 @@ func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimate
 
 // prefetchAdvice rounds to a power of two, so that the message stays the same.
 func prefetchAdvice(p *spec.Policy, w *learn.Worker, f *learn.Flow) string {
-	enough := math.Exp2(math.Round(math.Log2(size.StartsInTime(p, f) / 2)))
+	enough := math.Exp2(math.Round(math.Log2(size.StartsInTime(p, w, f) / 2)))
 	switch {
 	case w.Acks == learn.AcksEarly:
 	case w.Told.Slots:

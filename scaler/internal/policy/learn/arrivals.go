@@ -46,13 +46,6 @@ type arrivals struct {
 	servingBurst bool
 }
 
-func (a *arrivals) scale(factor float64) {
-	a.peak, a.rush = a.peak*factor, a.rush*factor
-	for _, rate := range []*Rate{&a.fast, &a.slow, &a.paced, &a.sudden, &a.shown} {
-		rate.Scale(factor)
-	}
-}
-
 func (a *arrivals) observe(s *span, arrived reading.Value[float64], t scales, late *lateness, now time.Time) Arrivals {
 	if s.comparable {
 		a.batch = max(a.batch*(1-s.weight(peakMemory)), s.rise)

@@ -7,8 +7,8 @@ const (
 	jobVariance = 0.42
 	// modelError is by how much the job times of two stretches may differ beyond chance, and drift by how much they move in a minute.
 	modelError, drift = 0.07, 0.055
-	// A stretch is this far off where its jobs only began or only ended, and for each factor of e that uneven pods could hide.
-	unsettledError, unevenError = 0.6, 0.4
+	// A stretch is this far off where its jobs only began or only ended.
+	unsettledError = 0.6
 	// Old jobs end sooner than fresh ones, so their age counts for this part of the job time.
 	ageShare = 0.42
 	// Where some jobs are very long, they are about longShare of the work, and linger for lingerJobs job times after the load has fallen.
@@ -21,8 +21,8 @@ const (
 // candidate is the fleet as it would be if a pod ran some number of jobs at once, and the job time that this implies.
 type candidate struct {
 	fleet
-	// Over the open stretch: the jobs that ran as it began, their slot-seconds, and those of evenly loaded pods.
-	opening, seconds, even float64
+	// Over the open stretch: the jobs that ran as it began, and their slot-seconds.
+	opening, seconds float64
 	// ages is the sum of the running jobs' ages, and past how many ran in the last job times.
 	ages, past float64
 	// A Kalman filter follows the log of the job time and how much long jobs linger, with these variances and covariance.
@@ -33,26 +33,6 @@ type candidate struct {
 // unknownCandidate has seen no job. Half of all workers are taken to have some very long ones.
 var unknownCandidate = candidate{linger: 0.45, jobDoubt: 100, lingerDoubt: 0.12}
 
-func (c *candidate) observe(slots, jobs, seconds float64, now load) {
-	c.follow(slots, jobs, now)
-	c.seconds += c.busy * seconds
-	most := slots*now.pods + c.draining
-	if slots != earlySlots {
-		most = min(most, now.held)
-	}
-	c.even += most * seconds
-}
-
-// addUnseenJobs is for pods that acknowledge early. They are mostly busy well before messages often wait in them.
-func (c *candidate) addUnseenJobs() {
-	waited := (c.seconds + earlySlots) / (c.even + earlySlots)
-	c.seconds = c.even * math.Cbrt(waited)
-	c.even = c.seconds / math.Sqrt(waited)
-}
-
-// reopen starts a stretch.
-func (c *candidate) reopen() { c.opening, c.seconds, c.even = c.busy, 0, 0 }
-
 // age is how long the stretch's jobs had run.
 func (c *candidate) age(jobs float64) float64 { return (c.ages + c.seconds + 1) / (c.busy + jobs) }
 
@@ -62,7 +42,7 @@ func (c *candidate) measure(over stretch, chance float64) (misfit float64) {
 	age, busy := c.age(over.jobs), worked/over.seconds
 	logJob := (1-ageShare)*math.Log(worked/over.jobs) + ageShare*math.Log(age)
 	lingering := math.Log(1 + longShare*(c.past/busy-1))
-	unsettled := math.Hypot(unsettledError*begun/max(2*over.jobs+begun, over.jobs), unevenError*math.Log((c.even+1)/worked))
+	unsettled := unsettledError * begun / max(2*over.jobs+begun, over.jobs)
 
 	c.jobDoubt += drift * drift * over.seconds / 60
 	off := logJob - c.logJob - c.linger*lingering

@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/weirscale/weir/scaler/internal/policy/observe"
@@ -22,8 +21,8 @@ const (
 type Flow struct {
 	// Clock is the time on the FIFOs.
 	Clock float64
-	// Poll is the time between readings, and Staleness for how long workers may have gone on since the last.
-	Poll, Staleness float64
+	// Poll is the time between readings.
+	Poll float64
 	// PodStart is how long a pod takes on a node that is there.
 	PodStart float64
 	Starts   *PodStarts
@@ -32,8 +31,6 @@ type Flow struct {
 	Busy, Spare, Hold float64
 	// Room is the jobs that a pod is trusted with, which is more than its slots while that is being tried.
 	Room float64
-	// FullPace is the jobs a second that a pod did when it was last full, or does now if that is fewer.
-	FullPace float64
 	// TrialPods, unless zero, should run for now, to show whether the messages that pods hold run or wait.
 	TrialPods float64
 	// Stopped pods take no work.
@@ -79,20 +76,18 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	start, w := f.starts.seconds(p.Wait, f.clock), &f.worker.Worker
 	if perJob, contradicted := f.waiting.checkAge(p, &s, f.clock); contradicted {
 		f.worker.jobs, f.worker.bound = jobTime{}, jobBound{seconds: max(perJob, w.JobSeconds/w.Slots), proven: true}
-		f.arrivals.scale(0)
+		f.arrivals = arrivals{surge: f.arrivals.surge, patterns: f.arrivals.patterns}
 	}
 	if f.clock < f.waiting.distrustUntil {
 		s.arrived, s.completed, s.counted = reading.Value[float64]{}, reading.Value[float64]{}, false
 	}
 	asCounted := s
 	s = f.lag.correct(s)
-	jobBefore, newlyParked := w.JobSeconds, t.parked > f.worker.parked
 	f.worker.observe(p, &s, t, told, &f.placement, start)
 
 	known := &Flow{
-		Clock: f.clock, Poll: s.poll, Staleness: min(s.sinceReading, 2*s.poll), PodStart: start, Starts: &f.starts,
+		Clock: f.clock, Poll: s.poll, PodStart: start, Starts: &f.starts,
 		Hold: hold(w, start+s.poll), Room: w.Slots, Stopped: t.stopped,
-		FullPace: min(cmp.Or(f.worker.fullPace, math.Inf(1)), w.Slots/w.JobSeconds),
 	}
 	if w.Timed && !w.Full && !w.Told.Slots && w.Prefetched() == 0 && w.Slots >= 2 && w.Slots < manyJobs/2 && t.silence < max(w.JobSeconds, s.settle()) {
 		known.Room *= untriedRoom
@@ -104,9 +99,6 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	if !arrived.IsKnown() && s.comparable {
 		// Arrivals are the backlog's growth plus the jobs that the busy slots must have done.
 		arrived = reading.Known(s.rise + s.completed.Or(f.placement.busy*s.seconds/w.JobSeconds))
-		if !s.counted && jobBefore > 0 {
-			f.arrivals.scale(jobBefore / w.JobSeconds) // What was measured is the load.
-		}
 	}
 	known.Arrived, known.Redelivered = arrived.Or(0), s.redelivered.Or(0)
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
@@ -114,9 +106,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	if s.in.Ready.IsKnown() {
 		f.placement.observe(p, &s, t, w, known)
 		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, func(messages, waited, target float64) {
-			if !newlyParked {
-				f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
-			}
+			f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
 		})
 	}
 	// The pods for a foreseen burst go as it ends, since the next is a period away.

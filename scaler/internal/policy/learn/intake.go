@@ -40,13 +40,11 @@ type intake struct {
 	floor             floor
 	// unfed pods have no work beside a backlog, and stopped ones are known to take none.
 	unfed, stopped float64
-	// kept is those of the stopped pods that a scale-down may have passed over.
-	kept float64
-	// draining is the jobs that removed pods are likely to run still, and lingering the most that they can.
-	draining, lingering float64
+	// lingering is the most messages that removed pods can still hold.
+	lingering float64
 
-	// seenPods is the pods that the readings reflect by now, and backlogFor how long messages have been ready.
-	seenPods, backlogFor float64
+	// backlogFor is how long messages have been ready.
+	backlogFor float64
 	// latest is the newest point on the line, and base the last one before pods were added.
 	latest, base point
 }
@@ -54,8 +52,6 @@ type intake struct {
 // point is the messages in flight on so many full pods.
 type point struct {
 	pods, inFlight float64
-	// wobble is by how much they vary, as they do with workers that fetch in batches.
-	wobble float64
 	// starting pods might consume before they are ready, and so make a later slope too low.
 	starting float64
 	// fits means that it agrees with what a pod holds.
@@ -66,7 +62,6 @@ func (t *intake) observe(s *span, w *Worker) {
 	if s.redeployed {
 		t.full, t.proven, t.stopped = false, false, 0
 	}
-	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
 	t.unfed = 0
 	_, waiting := t.work(inFlight(s.last), ready(s.last))
@@ -74,10 +69,10 @@ func (t *intake) observe(s *span, w *Worker) {
 	case !last.Whole() || !last.InFlight.IsKnown() || waiting == 0 || pods(last) == 0 || last.ConsumerPaused:
 		t.backlogFor = 0
 	case inFlight(last) >= float64(last.MaxInFlight.Or(math.MaxInt64)):
-	case t.backlogFor >= s.settle() && math.Abs(t.seenPods-pods(last)) <= pods(last)/10:
+	case t.backlogFor >= s.settle():
 		t.fitLine(s)
 	}
-	t.followPods(s, w)
+	t.followPods(s)
 	if s.in.Whole() && s.in.InFlight.IsKnown() {
 		t.findParked(s, w)
 		t.raiseHolds(s)
@@ -91,7 +86,6 @@ func (t *intake) fitLine(s *span) {
 	if at.pods != n {
 		*at = point{pods: n, inFlight: held}
 	}
-	at.wobble += (math.Abs(held-at.inFlight) - at.wobble) * s.weight(patience)
 	at.inFlight += (held - at.inFlight) * s.weight(s.settle()/2)
 	at.starting = float64(s.last.Replicas - s.last.ReadyPods())
 
@@ -102,7 +96,6 @@ func (t *intake) fitLine(s *span) {
 	case held == 0:
 	case t.base.pods == 0 || added <= 0:
 		at.fits = !t.full || ratio > t.holds/lineTolerance
-	case added < 2*(at.wobble+t.base.wobble):
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
 		at.fits, t.proven = true, true
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
@@ -129,19 +122,15 @@ func (t *intake) fitLine(s *span) {
 	t.unfed = max(t.parked-beyond, 0) / max(t.holds, 1)
 }
 
-func (t *intake) followPods(s *span, w *Worker) {
+func (t *intake) followPods(s *span) {
 	before, after := pods(s.last), pods(s.in)
 	t.returning -= s.seconds
-	t.draining *= 1 - s.weight(w.JobSeconds+s.settle())
 	switch {
 	case after < before:
 		// Removed pods finish the jobs that they run, and hand back the rest.
-		removed := before - after
-		t.draining += min(max(inFlight(s.last)-t.parked-t.draining, 0)/before, max(t.holds-w.Prefetched(), 0)) * removed
-		t.lingering += t.holds * removed
+		t.lingering += t.holds * (before - after)
 		t.returning, t.base = handBackSeconds, point{}
 		t.stopped = max(min(t.stopped, after-1), 0)
-		t.kept = t.stopped
 	case after > before && t.latest.pods == before && t.latest.fits:
 		t.base = t.latest
 	case t.backlogFor == 0:
@@ -149,17 +138,15 @@ func (t *intake) followPods(s *span, w *Worker) {
 		t.base, t.latest = point{}, point{}
 	}
 	t.lingering = min(t.lingering, inFlight(s.in))
-	t.draining = min(t.draining, t.lingering)
 }
 
 // raiseHolds believes at once that a pod takes more, so that its running jobs never pass for waiting ones.
 func (t *intake) raiseHolds(s *span) {
-	n, work := max(pods(s.in), t.seenPods), inFlight(s.in)-t.parked-t.draining
+	n, work := pods(s.in), inFlight(s.in)-t.parked
 	if t.full {
-		work = inFlight(s.in) - t.parked - t.lingering
+		work -= t.lingering
 	}
 	t.stopped = max(min(t.stopped, math.Round(n-work/max(t.holds, 1))), 0)
-	t.kept = min(t.kept, t.stopped)
 	if each := math.Ceil(work/max(n, mayConsume(s.in)) - 0.1); pods(s.in) > 0 && each > t.holds && !t.proven {
 		t.holds, t.full = each, false
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// The pods run lightly for trialJobs job times, and on while the verdict has trialDoubt misfit.
-	trialJobs, trialDoubt = 1.5, 2
+	// The pods run lightly for trialJobs job times.
+	trialJobs = 1.5
 	// They are then between these many times as many as the load needs: more, the likelier a deep prefetch is.
 	leastLightness, mostLightness = 1.5, 4
 	// Up to fewHeld messages in a pod are no sign of a prefetch.
@@ -30,7 +30,7 @@ func (r *lightRun) observe(p *spec.Policy, s *span, w *workerLearner, known *Flo
 	matters = matters && (w.Full || w.Holds > fewHeld)
 	// There must be an earlier stretch to compare with.
 	clock.Track(&r.since, matters && w.Timed && s.counted && w.fit.stretches > 0 && (!r.since.IsZero() || r.trial.open(clock)))
-	if clock.Elapsed(r.since, step.Duration(known.PodStart+trialJobs*w.JobSeconds)) && w.fit.doubt() < trialDoubt {
+	if clock.Elapsed(r.since, step.Duration(known.PodStart+trialJobs*w.JobSeconds)) {
 		r.trial.upheld(clock)
 		r.trial.dueAt = r.trial.dueAt.Add(step.Duration(trialJobs * w.JobSeconds))
 		r.since = time.Time{}

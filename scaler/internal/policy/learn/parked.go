@@ -19,7 +19,7 @@ func (t *intake) findParked(s *span, w *Worker) {
 
 	if least := t.floor.observe(s, t.parked); least > 0 && all > 0 && !t.proven {
 		t.parked += least
-		t.holds, t.usual, t.full, t.draining = 0, 0, false, 0
+		t.holds, t.usual, t.full = 0, 0, false
 	}
 
 	// room is the most messages in flight that could be work.

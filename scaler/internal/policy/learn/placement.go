@@ -29,9 +29,6 @@ type placement struct {
 func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known *Flow) {
 	var held float64
 	held, c.ready = t.work(inFlight(s.in), ready(s.in))
-	if t.proven {
-		held = min(held, t.holds*float64(s.in.Replicas)+t.lingering) // The rest is about to count as parked.
-	}
 	if s.seconds > 0 {
 		done := s.completed.Or(c.busy * s.seconds / w.JobSeconds)
 		c.perSecond += (done/s.seconds - c.perSecond) * s.weight(max(w.JobSeconds, known.Hold/4, s.settle()))
@@ -46,7 +43,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 	case told:
 		c.busy = float64(running)
 	case unseen && c.crowded:
-		c.busy = min(n, max(s.readPods, t.seenPods)) * w.Slots // Newer pods are yet to take what the reading shows.
+		c.busy = min(n, max(s.readPods, pods(s.last))) * w.Slots // Newer pods are yet to take what the reading shows.
 		if t.full && c.ready > 0 && held > 0 {
 			c.busy = min(c.busy, 2*held/t.holds*w.Slots) // The queue may feed only some.
 		}
@@ -72,10 +69,10 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		c.begun = max(pods(s.in)-pods(s.last), 0) * w.Slots * min(c.ready, 1)
 	}
 
-	// Pods that are still starting have nothing to do either. Stopped ones are spare once, so that they are replaced.
+	// Pods that are still starting have nothing to do either. Stopped ones are spare, so that they are replaced.
 	c.idle = 0
 	if c.ready == 0 {
-		c.idle = max((float64(s.in.Replicas)-t.kept)*known.Room-c.busy, 0)
+		c.idle = max(float64(s.in.Replicas)*known.Room-c.busy, 0)
 	}
 }
 

@@ -92,9 +92,6 @@ func (m Rate) Maturity() float64 {
 // Seconds is for how long the rate has been measured, with old time faded.
 func (m Rate) Seconds() float64 { return m.seconds }
 
-// Scale multiplies the rate.
-func (m *Rate) Scale(factor float64) { m.events *= factor }
-
 // restoredRate is a stored rate, with the weight of so many seconds.
 func restoredRate(perSecond, seconds float64, memory time.Duration, now time.Time) Rate {
 	return Rate{events: seconds * perSecond, seconds: seconds, movedAt: now, memory: memory}

@@ -35,9 +35,8 @@ type slotFit struct {
 	open       stretch
 	stretches  int
 	heldMany   bool
-	// misfit is each choice's error so far, beyond the best one's. noise is the best one's own of late.
+	// misfit is each choice's error so far, beyond the best one's.
 	misfit [len(slotChoices)]float64
-	noise  float64
 	// fewer is by how many choices the verdict is under runsAll.
 	fewer int
 }
@@ -64,9 +63,10 @@ func (f *slotFit) observe(s *span, now load, holds float64) {
 			slots = slotChoices[runsAll]
 		}
 		if f.open.seconds == 0 {
-			c.reopen()
+			c.opening, c.seconds = c.busy, 0
 		}
-		c.observe(slots, jobs, s.seconds, now)
+		c.follow(slots, jobs, now)
+		c.seconds += c.busy * s.seconds
 	}
 	if holds > manyJobs && !f.heldMany {
 		f.heldMany = true
@@ -94,7 +94,6 @@ func (f *slotFit) candidate(choice int) *candidate {
 func (f *slotFit) compare() {
 	// Short jobs are seldom caught in flight, which adds to chance.
 	chance := jobVariance/f.open.jobs + 1/(f.candidate(runsAll).seconds+1) + modelError*modelError
-	f.candidates[0].addUnseenJobs()
 	errors := make([]float64, len(f.candidates))
 	for i := range errors {
 		errors[i] = f.candidates[i].measure(f.open, chance)
@@ -103,8 +102,7 @@ func (f *slotFit) compare() {
 		return
 	}
 	// Stretches say little while nothing fits them, as when jobs slow each other down.
-	f.noise += (slices.Min(errors) - f.noise) / 10
-	discount := max(vagueness*max(slices.Min(errors), f.noise), 1)
+	discount := max(vagueness*slices.Min(errors), 1)
 	for i := range f.misfit {
 		f.misfit[i] += errors[min(i, len(errors)-1)] / discount
 	}

@@ -31,9 +31,8 @@ func (s sample) perSecond() float64 { return s.jobs / s.seconds }
 type throughput struct {
 	// base is the fewest pods that gave the present throughput.
 	open, base sample
-	// falling means that the last growth lowered throughput.
-	limited, falling bool
-	trial            trial
+	limited    bool
+	trial      trial
 }
 
 func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLimit {
@@ -64,13 +63,13 @@ func (t *throughput) compare(now sample, clock *step.Clock) {
 	gain, growth := now.perSecond()/t.base.perSecond()-1, now.pods()/t.base.pods()
 	moved := math.Abs(gain) > leastGain+math.Sqrt(1/now.jobs+1/t.base.jobs)
 	switch {
-	case growth >= suspectGrowth && (!moved || gain < 0 && t.falling):
+	case growth >= suspectGrowth && !moved:
 		t.limited = true
 		if growth >= 1.5*limitRoom && t.trial.open(clock) {
 			t.trial.upheld(clock)
 		}
 	case moved:
-		*t = throughput{base: now, falling: gain < 0 && growth >= suspectGrowth}
+		*t = throughput{base: now}
 	case growth < 1 && !t.limited:
 		t.base = now
 	}

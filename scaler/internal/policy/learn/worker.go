@@ -93,12 +93,12 @@ type heartbeats struct {
 }
 
 func (h *heartbeats) observe(s *span, t *intake, held float64) {
-	running, n := float64(s.last.Running.Or(0)), max(pods(s.last), t.seenPods)
+	running, n := float64(s.last.Running.Or(0)), pods(s.last)
 	if running == 0 || n < 1 {
 		return
 	}
 	// A pod that is not ready may run jobs too.
-	if mean := math.Ceil(running / max(n, float64(s.last.Replicas))); t.draining < 1 || h.slots == 0 {
+	if mean := math.Ceil(running / max(n, float64(s.last.Replicas))); t.lingering < 1 || h.slots == 0 {
 		h.slots = max(h.slots, mean)
 	}
 	// Beside a backlog the pods run all that they can.

@@ -28,8 +28,6 @@ type workerLearner struct {
 	bound jobBound
 	// parked is the count that the rest was learned with.
 	parked float64
-	// fullPace is the jobs a second that a pod did when it was last full.
-	fullPace float64
 	// jumped means that the last completions were far more than the fleet could do.
 	jumped bool
 }
@@ -55,8 +53,6 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 		}
 	case t.holds > 0:
 		l.fit.observe(s, t.load(s.last), t.holds)
-	case s.completed.Or(0) > 0 && t.backlogFor > s.settle():
-		l.fit = restoredFit(0, 0, 2*ruledOut) // Jobs are done beside a backlog, and none is ever in flight.
 	}
 	l.beats.observe(s, t, held)
 	l.acks.observe(s)
@@ -86,10 +82,6 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	if s.completed.Or(0) > 0 && w.Timed {
 		w.LongestJobSeconds = max(w.LongestJobSeconds, t.pause) // Some job ran throughout.
 	}
-	if place.crowded || l.fullPace == 0 {
-		l.fullPace = w.Slots / w.JobSeconds
-	}
-	l.fullPace += (w.Slots/w.JobSeconds - l.fullPace) * s.weight(peakMemory)
 	l.Worker, l.parked = w, t.parked
 }
 

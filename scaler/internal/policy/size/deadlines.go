@@ -26,8 +26,6 @@ type supply struct {
 	job, podStart float64
 	// ready slots work now, and free ones among them take a message at once.
 	ready, free float64
-	// bonus is jobs done since the reading was taken.
-	bonus float64
 	// ordered slots start working after delay seconds, on average.
 	ordered, delay float64
 	// replicas is the size that all this takes.
@@ -38,7 +36,6 @@ func (s sizing) supply(podStart float64) supply {
 	f, slots := s.flow, s.worker.Slots
 	u := supply{job: s.worker.JobSeconds, podStart: podStart, replicas: s.in.Replicas, ready: (float64(s.in.ReadyPods()) - f.Stopped) * slots}
 	u.free = max(u.ready-f.Busy, 0)
-	u.bonus = u.ready * f.Staleness / u.job
 	if unready := float64(s.in.Replicas - s.in.ReadyPods()); unready > 0 {
 		u.ordered, u.delay = unready*slots, podStart
 		for _, pods := range f.Starts.Ordered.All() {
@@ -51,7 +48,7 @@ func (s sizing) supply(podStart float64) supply {
 // against measures the supply against a deadline that is a pod start away or more.
 func (u supply) against(messages, within float64) deadline {
 	d := deadline{messages: messages, within: within, perSlot: 1 + (within-u.podStart)/u.job}
-	d.covered = u.free + u.ready*within/u.job + u.bonus + u.ordered*(1+(within-u.delay)/u.job)
+	d.covered = u.free + u.ready*within/u.job + u.ordered*(1+(within-u.delay)/u.job)
 	d.slots = (messages - d.covered) / d.perSlot
 	if d.slots < 0 {
 		d.slots = (messages - d.covered) / (1 + within/u.job)
@@ -92,7 +89,7 @@ func (s sizing) meetDeadlinesWith(d *Demand, u supply, q learn.Queue, lowest, hi
 	soonest := u.podStart + max(leastWork*u.podStart-u.job, 0)
 	// If pods start too slowly to wait for messages, those to come count too.
 	horizon := max(aim, soonest)
-	tightest := u.against(starts(q, q.Waiting.Total()+q.PerSecond*(horizon-aim+f.Staleness), horizon), horizon)
+	tightest := u.against(starts(q, q.Waiting.Total()+q.PerSecond*(horizon-aim), horizon), horizon)
 	ahead := 0.0
 	for _, batch := range q.Waiting.All() {
 		ahead += batch.Size
@@ -108,18 +105,7 @@ func (s sizing) meetDeadlinesWith(d *Demand, u supply, q learn.Queue, lowest, hi
 	unclaimed := float64(s.in.Ready.Or(0)) + math.Floor(q.PerSecond*horizon)
 	more := min(tightest.slots, max(unclaimed-u.ordered-u.free, 0))
 	// A deadline is the better reason where sizes tie.
-	claim := func(replicas int32) bool { return replicas > 0 && replicas >= d.Replicas }
-
-	// While pods are slower than expected and no message has come since their order, more would be no faster.
-	ordered := &f.Starts.Ordered
-	if more > 0 && !ordered.Empty() && ordered.LongestWait(f.Clock) >= u.podStart && q.Waiting.Newest() <= ordered.Newest() {
-		if claim(s.in.Replicas) {
-			d.Queue = q.Name
-			d.Set(s.in.Replicas, step.WaitTarget, "the pods for the waiting messages are ordered, and not ready yet")
-		}
-		return
-	}
-	if size := min(step.RoundUp(float64(u.replicas)+more/s.worker.Slots), highest); size >= lowest && claim(size) {
+	if size := min(step.RoundUp(float64(u.replicas)+more/s.worker.Slots), highest); size >= max(lowest, d.Replicas, 1) {
 		d.Queue = q.Name
 		d.Set(size, step.WaitTarget, "%s. In the next %s, %s are due, present pods will start %s, and each new pod %s (%ss a job, %ss to start a pod)",
 			urgency(q, tightest), step.Span(step.Duration(tightest.within)), step.Number(math.Ceil(tightest.messages)), step.Number(tightest.covered),

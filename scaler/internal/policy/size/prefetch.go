@@ -16,12 +16,12 @@ const (
 // largePrefetch reports whether a pod takes more messages than it can start in time.
 // One that has taken many and has never been full may take any number.
 func largePrefetch(p *spec.Policy, w *learn.Worker, f *learn.Flow) bool {
-	return w.Timed && (w.Prefetched() > StartsInTime(p, f) || !w.Full && w.Prefetched() >= 4*w.Slots)
+	return w.Timed && (w.Prefetched() > StartsInTime(p, w, f) || !w.Full && w.Prefetched() >= 4*w.Slots)
 }
 
 // StartsInTime is how many messages can wait in one pod and still be on time.
-func StartsInTime(p *spec.Policy, f *learn.Flow) float64 {
-	return f.FullPace * max(aimShare*p.Wait.Seconds()-f.Poll, 0)
+func StartsInTime(p *spec.Policy, w *learn.Worker, f *learn.Flow) float64 {
+	return w.Slots / w.JobSeconds * max(aimShare*p.Wait.Seconds()-f.Poll, 0)
 }
 
 // keepForLargePrefetch keeps the queues in the pods short. New pods get nothing of
@@ -36,7 +36,7 @@ func (s sizing) keepForLargePrefetch(d *Demand) {
 	if !largePrefetch(s.p, w, f) {
 		return
 	}
-	perSecond, start, inTime := f.FullPace, f.PodStart+f.Poll, StartsInTime(s.p, f)
+	perSecond, start, inTime := w.Slots/w.JobSeconds, f.PodStart+f.Poll, StartsInTime(s.p, w, f)
 	rate := f.Arrivals.Sudden
 	deepest := f.Deepest + max(rate/float64(max(s.in.ReadyPods(), 1))-perSecond, 0)*start
 	d.Raise(step.RoundUp(rate/(perSecond+max(inTime-deepest, 0)/start)-0.5), step.Reserve,

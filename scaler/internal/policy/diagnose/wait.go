@@ -37,7 +37,7 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 		allowed /= 2
 	}
 	overdue, missing := oldest > target, f.Lateness.Recent > allowed
-	if max(f.Lateness.AtWorst, f.Lateness.Vanished) > allowed {
+	if max(f.Lateness.Recent, f.Lateness.Vanished) > allowed || mayBeLate(known) {
 		clock.RecheckIn(time.Minute) // The share ages, even at rest.
 	}
 	slowStart := r.Lowest.Replicas == 0 && f.Starts.Seconds > target && (in.ReadyPods() == 0 || missing || f.Lateness.Avoidable.Or(1) > allowed)
@@ -80,9 +80,14 @@ func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates)
 	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && longest > p.Wait.Seconds()
 }
 
+// mayBeLate reports whether recent messages may have waited too long in a pod. Once pods are known to run all that they hold, none did.
+func mayBeLate(known *learn.Estimates) bool {
+	return known.Flow.Lateness.AtWorst > allowedLate && known.Worker.HiddenSeconds()+known.Worker.Prefetched() > 0
+}
+
 // blindToWaits says why messages could be late without its showing, if they could.
 func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates) string {
-	w, f, target := &known.Worker, known.Flow, p.Wait.Seconds()
+	w, target := &known.Worker, p.Wait.Seconds()
 	switch {
 	case in.Partitions.Count > 0:
 		return "Each partition waits apart, and its offsets do not show when a job starts."
@@ -93,7 +98,7 @@ func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimate
 			"(in Celery, worker_prefetch_multiplier=1 with task_acks_late).", step.Count(step.RoundUp(w.Slots), "job"))
 	case !in.Completed.IsKnown() && w.FewestSlots < w.Slots:
 		return "Pods hold several messages each, and the broker does not show whether those run or wait. If they all run at once, set concurrency."
-	case f.Lateness.AtWorst <= allowedLate && w.HiddenSeconds() <= target:
+	case !mayBeLate(known) && w.HiddenSeconds() <= target:
 		return ""
 	case w.Prefetched() > 0:
 		return "Messages wait in the pods for nearly targetWait, and the broker does not show for how long. Lower the workers' prefetch."

@@ -67,6 +67,8 @@ func workersFinding(p *spec.Policy, in *observe.Observation, known *learn.Estima
 		return unknown(condition, NoReading, "A queue cannot be read, so stalled work would not show. The Ready condition names the cause.")
 	case silent:
 		return unknown(condition, NothingFinishes, "No job has been seen to finish for minutes. The jobs may be long, or the workers may hang.")
+	case h.SilentFromStart && known.Worker.Timed && !p.StartsJobs && clock.Elapsed(h.SilentSince, max(silenceAllowed(in, known)/5, step.Duration(2*h.UsualJobSeconds))):
+		return unknown(condition, NothingFinishes, "No job has been seen to finish since the scaler started. The jobs may be long, or the workers may hang.")
 	}
 	return fine(condition, Working, "No sign of stuck pods or stalled work.")
 }

@@ -6,7 +6,7 @@ const (
 	// jobVariance is that of most job times, where that of random ones is 1.
 	jobVariance = 0.42
 	// modelError is by how much the job times of two stretches may differ beyond chance, and drift by how much they move in a minute.
-	modelError, drift = 0.07, 0.055
+	modelError, drift = 0.07, 0.045
 	// A stretch is this far off where its jobs only began or only ended.
 	unsettledError = 0.6
 	// Old jobs end sooner than fresh ones, so their age counts for this part of the job time.

@@ -5,8 +5,8 @@ import "math"
 const (
 	// earlyDeviations is by how many standard deviations the first completions must stand out.
 	earlyDeviations = 3.3
-	// Jobs that seem to take this many times as long as they did beside a backlog are no jobs.
-	earlyRefuted = 3
+	// They were chance if jobs then seem to slow, and a pod surely runs earlyRefuted times as many as they show.
+	earlyRefuted = 4
 )
 
 // firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
@@ -60,7 +60,7 @@ func (a *firstAcks) observe(s *span) {
 func (a *firstAcks) check(w *Worker, backlog bool, fit *slotFit) {
 	if backlog || w.Acks != AcksEarly || a.jobSeconds == 0 {
 		a.jobSeconds = w.JobSeconds / max(w.Slots, 1)
-	} else if w.JobSeconds/w.Slots > earlyRefuted*a.jobSeconds && fit.misfit[0] >= earlyFound && fit.fewest() > 2*w.Slots {
+	} else if w.JobSeconds/w.Slots > slowerJobs*a.jobSeconds && fit.misfit[0] >= earlyFound && fit.fewest(w.Holds) > earlyRefuted*w.Slots {
 		*a = firstAcks{}
 	}
 }

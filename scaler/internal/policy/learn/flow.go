@@ -12,7 +12,9 @@ import (
 const (
 	// Slots are spare when idle for holdStarts pod starts. A removed pod first finishes its jobs. With
 	// one slot that is no waste, which shortens the hold. With many most idle meanwhile, which lengthens it.
-	holdStarts, holdJobs = 1.2, 0.3
+	holdStarts, holdJobs = 1.1, 0.3
+	// Where some jobs are very long, one of many slots is likely to have one, which makes that up to holdLongJobs.
+	holdLongJobs = 2.2
 	// Until a pod has been full, it is taken to have this much more room, so that the fleet shrinks until one is.
 	untriedRoom = 1.33
 )
@@ -87,9 +89,9 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 
 	known := &Flow{
 		Clock: f.clock, Poll: s.poll, PodStart: start, Starts: &f.starts,
-		Hold: hold(w, start+s.poll), Room: w.Slots, Stopped: t.stopped,
+		Hold: hold(w, start+s.poll, f.worker.fit.longJobs(w.Slots)), Room: w.Slots, Stopped: t.stopped,
 	}
-	if w.Timed && !w.Full && !w.Told.Slots && w.Prefetched() == 0 && w.Slots >= 2 && w.Slots < manyJobs/2 && t.silence < max(w.JobSeconds, s.settle()) {
+	if w.Timed && !w.Full && !w.Told.Slots && w.Prefetched() == 0 && w.Slots >= 2 && w.Slots < manyJobs/3 && t.silence < max(w.JobSeconds, s.settle()) {
 		known.Room *= untriedRoom
 	}
 	f.spare += (f.placement.idle - f.spare) * s.weight(known.Hold)
@@ -126,10 +128,10 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 }
 
 // hold is how long slots must be idle to count as spare.
-func hold(w *Worker, podStart float64) float64 {
+func hold(w *Worker, podStart, longJobs float64) float64 {
 	seconds := max(holdStarts*podStart/(1+holdJobs*w.JobSeconds/max(podStart, 1)), 3)
 	if w.Full {
-		seconds += holdJobs * w.JobSeconds * math.Log(w.Slots)
+		seconds += max(holdJobs, holdLongJobs*longJobs) * w.JobSeconds * math.Log(w.Slots)
 	}
 	return seconds
 }

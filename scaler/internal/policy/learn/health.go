@@ -22,6 +22,8 @@ type Health struct {
 	UnreadySince time.Time
 	// SilentSince is since when there has been work, and no sign of a job's end.
 	SilentSince time.Time
+	// SilentFromStart means that the silence was there at the first reading, and so may be older.
+	SilentFromStart bool
 	// UsualJobSeconds is the job time as of then, if one was known.
 	UsualJobSeconds float64
 	// BusySeconds is the longest that work went on without a break, which no job has outlasted.
@@ -35,6 +37,8 @@ type Health struct {
 type health struct {
 	unreadySince, silentSince, busySince time.Time
 	busySeconds, usualJobSeconds         float64
+	// interrupted means that there has been a reading with no silence.
+	interrupted bool
 	// progressAt is when a message last arrived or was completed.
 	progressAt time.Time
 	// These are fading counts. Removed pods may yet hand back so many messages, which is no fault of the workers.
@@ -70,13 +74,14 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	h.firstJobs -= s.completed.Or(0)
 	if finished(s, h.firstJobs >= 0) {
-		h.silentSince = time.Time{}
+		h.silentSince, h.interrupted = time.Time{}, true
 	}
 	if h.silentSince.IsZero() && known.Worker.Timed {
 		h.usualJobSeconds = known.Worker.JobSeconds
 	}
 	h.firstJobs = max(h.firstJobs, 0)
 	clock.Track(&h.silentSince, in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0)
+	h.interrupted = h.interrupted || in.Whole() && h.silentSince.IsZero()
 	if s.redeployed {
 		h.busySeconds = 0
 	}
@@ -85,7 +90,7 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	clock.Track(&h.busySince, in.InFlight.Or(0)+in.AcknowledgedJobs() > known.Parked)
 
-	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silentSince, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
+	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silentSince, SilentFromStart: !h.interrupted, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
 	found.Redelivering = in.Backlog() > 0 && h.redelivered >= fewestEvents && h.redelivered > h.completed
 	found.OnlyRedelivering = found.Redelivering && clock.Elapsed(h.progressAt, recentEvents)
 	if h.completed >= fewestEvents {

@@ -43,8 +43,8 @@ type intake struct {
 	// lingering is the most messages that removed pods can still hold.
 	lingering float64
 
-	// backlogFor is how long messages have been ready.
-	backlogFor float64
+	// seenPods is the pods that the readings reflect by now, and backlogFor how long messages have been ready.
+	seenPods, backlogFor float64
 	// latest is the newest point on the line, and base the last one before pods were added.
 	latest, base point
 }
@@ -62,6 +62,7 @@ func (t *intake) observe(s *span, w *Worker) {
 	if s.redeployed {
 		t.full, t.proven, t.stopped = false, false, 0
 	}
+	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
 	t.unfed = 0
 	_, waiting := t.work(inFlight(s.last), ready(s.last))
@@ -69,7 +70,7 @@ func (t *intake) observe(s *span, w *Worker) {
 	case !last.Whole() || !last.InFlight.IsKnown() || waiting == 0 || pods(last) == 0 || last.ConsumerPaused:
 		t.backlogFor = 0
 	case inFlight(last) >= float64(last.MaxInFlight.Or(math.MaxInt64)):
-	case t.backlogFor >= s.settle():
+	case t.backlogFor >= s.settle() && math.Abs(t.seenPods-pods(last)) <= pods(last)/10:
 		t.fitLine(s)
 	}
 	t.followPods(s)
@@ -151,7 +152,7 @@ func (t *intake) raiseHolds(s *span) {
 		t.holds, t.full = each, false
 	}
 	// Counts of different ages can show more in flight than the broker allows.
-	if told := perPod(s.in, s.in.Prefetch); told > 0 && t.holds >= told {
+	if told := ToldHolds(s.in); told > 0 && t.holds >= told {
 		t.holds, t.full = told, true
 	}
 }
@@ -166,7 +167,7 @@ func (t *intake) load(in *observe.Observation) load {
 	held, waiting := t.work(inFlight(in), ready(in))
 	room := max(t.holds, 1)
 	if !t.full {
-		room = max(room, cmp.Or(perPod(in, in.Prefetch), math.MaxInt32))
+		room = max(room, cmp.Or(ToldHolds(in), math.MaxInt32))
 	}
 	fed := min(mayConsume(in), cmp.Or(float64(in.MaxConsumers.Or(0)), math.Inf(1)))
 	return load{held: held, pods: max(fed-t.stopped, 0), room: room, backlog: waiting > 0}

@@ -16,8 +16,9 @@ const (
 const (
 	// fewMessages are too few to take a share of.
 	fewMessages = 40
-	// recentMinutes is how far back a finding looks.
-	recentMinutes = 6
+	// recentMinutes is how far back a finding looks. A message that may have waited
+	// in a pod started later than it was counted, so doubt lasts for doubtMinutes.
+	recentMinutes, doubtMinutes = 6, 8
 )
 
 // Lateness is how well the target has been kept.
@@ -56,7 +57,7 @@ type recentTally struct {
 type lateness struct {
 	latest, overall, avoidable Tally
 	// minutes are the latest, newest first.
-	minutes [recentMinutes]recentTally
+	minutes [doubtMinutes]recentTally
 	minute  float64
 	caution float64
 	// excused means that the messages that wait now have met a limit.
@@ -120,11 +121,13 @@ func (l *lateness) report() Lateness {
 	for i, minute := range l.minutes {
 		sum.add(minute.Tally, 1)
 		sum.vanished += minute.vanished
-		if i >= recentMinutes-2 {
-			// A few may be late by chance.
-			known.Recent = max(known.Recent, sum.Late/max(sum.Started, 2*fewMessages))
-			known.Vanished = max(known.Vanished, sum.vanished/max(sum.Started, 2*fewMessages))
-			known.AtWorst = max(known.AtWorst, max(sum.AtWorst, sum.Late)/max(sum.Started, 2*fewMessages))
+		if i < recentMinutes-2 {
+			continue
+		}
+		started := max(sum.Started, 2*fewMessages) // A few may be late by chance.
+		known.AtWorst = max(known.AtWorst, max(sum.AtWorst, sum.Late)/started)
+		if i < recentMinutes {
+			known.Recent, known.Vanished = max(known.Recent, sum.Late/started), max(known.Vanished, sum.vanished/started)
 		}
 	}
 	return known

@@ -23,7 +23,9 @@ type placement struct {
 	perSecond, calm float64
 	// crowded means that messages wait for every pod.
 	crowded bool
-	fleet   fleet
+	// fromJobTime means that busy was worked out from the job time, and so cannot correct it.
+	fromJobTime bool
+	fleet       fleet
 }
 
 func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known *Flow) {
@@ -39,6 +41,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 	unseen := w.Acks == AcksEarly || !s.in.InFlight.IsKnown() || t.holds == 0 && s.counted && c.perSecond+p.JobSeconds > 0
 
 	slots := n * w.Slots
+	c.fromJobTime = false
 	switch running, told := s.in.Running.Get(); {
 	case told:
 		c.busy = float64(running)
@@ -51,6 +54,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		// Jobs may have become shorter, so fewer and fewer are taken to run until messages wait again.
 		most := max(slots*math.Exp2(-c.calm/(known.PodStart+p.Wait.Seconds())), min(slots, w.Slots/2))
 		c.busy = min(c.perSecond*w.JobSeconds, most)
+		c.fromJobTime = c.busy < most && t.holds > 0
 		if t.holds == 0 {
 			c.busy = max(c.busy, known.Arrivals.Fast*p.JobSeconds) // Only the spec can tell.
 		}

@@ -100,7 +100,7 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 		}
 		most, outside := w.Slots, 0.8*worstMisfit
 		if learned.Prefetch == nil {
-			outside = 2 * ruledOut // With no prefetch beside it, the concurrency is only a guess.
+			outside = prefetchFound - 1 // With no prefetch beside it, the concurrency is only a guess.
 		} else if w.Slots >= w.Holds {
 			most = math.Inf(1)
 		}

@@ -10,11 +10,14 @@ const (
 	stretchShare, stretchSettles = 0.55, 1.3
 	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit,
 	// and the range ends where they are ruled out. It takes more to find a prefetch at all, as that costs pods.
-	fitting, ruledOut, prefetchFound = 1.5, 4.0, 9.0
+	fitting, ruledOut, prefetchFound = 1.5, 3.0, 9.0
 	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit, so that any can be undone.
 	earlyFound, worstMisfit = 20.0, 24.0
-	// Few pods run manyJobs at once, and many prefetch that many, so it then takes little to rule the first out.
-	manyJobs = 101.0
+	// Few pods run manyJobs at once, and many prefetch that many, so the first starts with nearly the misfit that finds a prefetch.
+	// It is well over 100, since the jobs of removed pods add to what the others seem to hold.
+	manyJobs = 150.0
+	// Most pods that prefetch run no more than usualPrefetch of what they hold, so more is in the range only while it fits well.
+	usualPrefetch = 0.55
 	// A pod that acknowledges early is busy with next to nothing in flight, as if it had earlySlots.
 	earlySlots = 0.3
 )
@@ -71,7 +74,7 @@ func (f *slotFit) observe(s *span, now load, holds float64) {
 	if holds > manyJobs && !f.heldMany {
 		f.heldMany = true
 		for i := nearest(manyJobs); i <= runsAll; i++ {
-			f.misfit[i] += 2 * ruledOut
+			f.misfit[i] += prefetchFound - 1
 		}
 	}
 	f.open = stretch{f.open.seconds + s.seconds, f.open.jobs + jobs}
@@ -131,10 +134,10 @@ func (f *slotFit) doubt() float64 { return f.misfit[runsAll-f.fewer] }
 // most is the most jobs that a pod may run at once. Under one means early acknowledgement.
 func (f *slotFit) most() float64 { return slotChoices[runsAll-f.fewer] }
 
-// fewest is the other end of the range.
-func (f *slotFit) fewest() float64 {
+// fewest is the other end of the range, for a pod that is taken to have so many slots.
+func (f *slotFit) fewest(slots float64) float64 {
 	i := 0
-	for i < runsAll-f.fewer && f.misfit[i] >= ruledOut {
+	for i < runsAll-f.fewer && (f.misfit[i] >= ruledOut || f.misfit[i] >= fitting && slotChoices[i] > usualPrefetch*slots) {
 		i++
 	}
 	return slotChoices[i]
@@ -149,6 +152,14 @@ func (f *slotFit) likely(holds float64) float64 {
 		sum, weights = sum+weight*math.Log(slotChoices[i]), weights+weight
 	}
 	return math.Exp(sum / weights)
+}
+
+// longJobs runs from 0 to 1 as pods with so many slots are seen to have some very long jobs.
+func (f *slotFit) longJobs(slots float64) float64 {
+	if f.stretches == 0 {
+		return 0
+	}
+	return min(max(2*f.candidate(nearest(slots)).linger-1, 0), 1)
 }
 
 // jobSeconds is the job time that goes with so many slots, once a stretch has ended.

@@ -84,6 +84,9 @@ func perPod(in *observe.Observation, each reading.Value[int64]) float64 {
 	return float64(each.Or(0)) * max(math.Round(float64(in.Consumers.Or(0))/max(mayConsume(in), 1)), 1)
 }
 
+// ToldHolds is how many messages the broker lets a pod take, or zero.
+func ToldHolds(in *observe.Observation) float64 { return perPod(in, in.Prefetch) }
+
 // heartbeats learns from the workers' own count of running jobs.
 type heartbeats struct {
 	// slots is the most that the pods have run each.

@@ -51,7 +51,7 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 		if t.silence < patience && !t.proven {
 			l.jobs = jobTime{}
 		}
-	case t.holds > 0:
+	case t.holds > 0 && s.counted && !s.in.NoPrefetch:
 		l.fit.observe(s, t.load(s.last), t.holds)
 	}
 	l.beats.observe(s, t, held)
@@ -64,10 +64,15 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	if counted := s.last.Running.IsKnown() || w.Prefetched()+was.Prefetched() == 0 && !unparked; w.Slots != slots && !counted {
 		factor := w.Slots / slots
 		place.busy *= factor // Otherwise the change would pass for jobs that began or ended.
+		if w.Acks != AcksEarly {
+			place.busy = min(place.busy, held)
+		}
 		busy, begun = place.busy, 0
 		// The mean lags behind a pod that has filled up, so the job time that the slots were chosen by is the better one.
-		if l.jobs.scale(factor); w.Acks != AcksEarly && l.fit.stretches > 0 {
+		if w.Acks != AcksEarly && l.fit.stretches > 0 {
 			l.jobs = restoredJobTime(l.fit.jobSeconds(w.Slots))
+		} else {
+			l.jobs.scale(factor)
 		}
 	}
 	if w.Acks == AcksEarly {
@@ -76,7 +81,9 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	if busy == 0 && ready(s.last) > 0 && s.completed.Or(0) > 0 {
 		l.jobs.pending.seconds += pods(s.last) * w.Slots * min(s.gap, s.settle()) // Those jobs were never seen to run.
 	}
-	l.count(p, s, busy, begun, podStart)
+	if !place.fromJobTime || !l.jobs.measured || !s.counted {
+		l.count(p, s, busy, begun, podStart)
+	}
 	l.timeJobs(&w, s.counted)
 	w.LongestJobSeconds = max(was.LongestJobSeconds, s.in.LongestJobSeconds.Or(0))
 	if s.completed.Or(0) > 0 && w.Timed {
@@ -105,11 +112,11 @@ func (l *workerLearner) caughtUp(s *span) bool {
 func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	w, holds := told, max(t.holds, 1)
 	w.Holds, w.Full = t.holds, t.full
-	w.Told.Holds = t.holds > 0 && t.holds == perPod(s.in, s.in.Prefetch)
+	w.Told.Holds = t.holds > 0 && t.holds == ToldHolds(s.in)
 	if slots := perPod(s.in, s.in.Concurrency); slots > 0 {
 		w.Slots, w.Told.Slots = slots, true
 	}
-	lateAcks := l.fit.fewest() >= 1
+	lateAcks := l.fit.fewest(holds) >= 1
 	atOnce := l.acks.early(l.fit.misfit[0] >= earlyFound, l.Acks == AcksEarly)
 	switch {
 	case s.in.NoPrefetch:
@@ -143,9 +150,9 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	// A range that has closed opens again only when its value no longer fits. One that the spec closed takes more doubt.
 	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < ruledOut && !s.redeployed
 	if w.Told.Slots {
-		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < 1.5*ruledOut
+		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < 2*ruledOut
 	}
-	if fewest := max(l.fit.fewest(), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
+	if fewest := max(l.fit.fewest(w.Slots), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
 		w.FewestSlots = fewest
 	}
 	if w.Acks == AcksUnknown && (lateAcks || closed && !w.Told.Slots && w.Slots > 1) {
@@ -180,6 +187,9 @@ func (l *workerLearner) timeJobs(w *Worker, counted bool) {
 	switch {
 	case l.jobs.measured:
 		w.JobSeconds, w.Timed, w.Told.JobSeconds = l.jobs.settled.perJob(), true, false
+		if !counted && l.bound.proven {
+			w.JobSeconds = max(w.JobSeconds, l.bound.seconds*w.Slots) // Rates that are minutes old miss that jobs have slowed.
+		}
 	case counted:
 		// The first jobs take at least as long as they have run. Whole doublings make a few steps up, not one a second.
 		w.JobSeconds = max(w.JobSeconds, math.Exp2(math.Floor(math.Log2(l.jobs.settled.perJob()))))

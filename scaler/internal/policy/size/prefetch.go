@@ -37,15 +37,16 @@ func (s sizing) keepForLargePrefetch(d *Demand) {
 		return
 	}
 	perSecond, start, inTime := w.Slots/w.JobSeconds, f.PodStart+f.Poll, StartsInTime(s.p, w, f)
-	rate := f.Arrivals.Sudden
+	// Unless half of what waits in a full pod would be late, fewer pods are worth keeping.
+	worth := 1.0
+	if most := max(w.Prefetched(), learn.ToldHolds(s.in)-w.Slots); w.Full || s.in.Prefetch.IsKnown() {
+		worth = min(max(2*(1-inTime/most), 0), 1)
+	}
+	rate := worth * f.Arrivals.Sudden
 	deepest := f.Deepest + max(rate/float64(max(s.in.ReadyPods(), 1))-perSecond, 0)*start
 	d.Raise(step.RoundUp(rate/(perSecond+max(inTime-deepest, 0)/start)-0.5), step.Reserve,
-		"pods prefetch more than they can start in time, so %s messages a second are spread over enough of them", step.Number(rate))
-	rush := rushMargin * f.Arrivals.Rush
-	if w.Full || s.in.Prefetch.IsKnown() {
-		// Unless half of what waits in a full pod would be late, fewer pods are worth keeping.
-		rush *= min(2*(1-inTime/w.Prefetched()), 1)
-	}
+		"pods prefetch more than they can start in time, so %s messages a second are spread over enough of them", step.Number(f.Arrivals.Sudden))
+	rush := worth * rushMargin * f.Arrivals.Rush
 	d.Raise(step.RoundUp(rush/(w.FewestSlots+inTime+perSecond*start)), step.Reserve,
 		"pods prefetch more than they can start in time, so enough are kept to share a rush like the recent one of %s", step.Count(step.RoundUp(f.Arrivals.Rush), "message"))
 }

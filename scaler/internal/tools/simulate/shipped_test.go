@@ -126,9 +126,8 @@ func TestLearningThatJobsWaitInPodsOrdersNoCrowd(t *testing.T) {
 	for _, seed := range []uint64{11, 14} {
 		s := steady(t)
 		s.Seed, s.Workload.Concurrency, s.Workload.Prefetch, s.Workload.AcksEarly = seed, 4, 16, true
-		decisions := watch(t, s, v1alpha1.QueueAutoscalerSpec{Concurrency: new(int32(16))}, nil).decisions
-		if most := slices.MaxFunc(decisions, func(a, b policy.Decision) int { return int(a.Replicas - b.Replicas) }); most.Replicas > 20 {
-			t.Errorf("seed %d: the load needs about 5 pods, but: %s", seed, most.Message)
+		if most := watch(t, s, v1alpha1.QueueAutoscalerSpec{Concurrency: new(int32(16))}, nil).mostPodsAfter(0); most > 20 {
+			t.Errorf("seed %d: %d pods for a load that needs about 5", seed, most)
 		}
 	}
 }

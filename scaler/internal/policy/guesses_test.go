@@ -89,6 +89,35 @@ func TestWorkersThatFinishNothingAreNotHealthy(t *testing.T) {
 	}
 }
 
+func TestARestartDoesNotMakeHungWorkersHealthy(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 5).see(0, "replicas: 2, readyReplicas: 2, ready: 0, inFlight: 6, arrived: 16, completed: 10")
+	tl.see(1, "inFlight: 5, completed: 11").until(200).finds(workers, diagnose.Working)
+	if f := tl.restart().until(260).finding(workers); f.OK {
+		t.Errorf("after 259 s in which nothing finished: %+v", f)
+	}
+	tl.see(261, "inFlight: 4, completed: 12").until(400).finds(workers, diagnose.Working)
+}
+
+func TestMessagesThatAreParkedAfterThePrefetchIsKnownAreNoWork(t *testing.T) {
+	tl := knowing(t, "targetWait: 30s, maxReplicas: 4, minReplicas: 2", 1, 5)
+	tl.dryRun = true
+	done := 0
+	for second := range 180 {
+		pods, ready, parked := 2, 100, 0
+		if second >= 30 {
+			pods = 4
+		}
+		if second >= 60 {
+			ready, parked = 0, 500
+		}
+		done += pods
+		tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, ready: %d, inFlight: %d, arrived: %d, completed: %d", pods, ready, pods+parked, done+ready+pods+parked, done)
+	}
+	if tl.last.Parked != 500 {
+		t.Errorf("%d are parked, want 500", tl.last.Parked)
+	}
+}
+
 func TestParkedMessagesAreFoundWhilePodsKeepStarting(t *testing.T) {
 	// Each pod takes 4 beside the 180 that are parked, and one more pod is always on its way.
 	tl := play(t, waitSpec)

@@ -93,12 +93,12 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	switch fewest := w.FewestSlots; {
 	case w.Slots == 0:
 	case w.Acks == AcksEarly && !w.Told.Acks:
-		f.worker.fit = restoredFit(0, 0, worstMisfit)
+		f.worker.fit = restoredFit(0, 0, earlyFound+ruledOut)
 	default:
 		if w.Acks != AcksLate {
 			fewest = 0
 		}
-		most, outside := w.Slots, 0.8*worstMisfit
+		most, outside := w.Slots, earlyFound-1
 		if learned.Prefetch == nil {
 			outside = prefetchFound - 1 // With no prefetch beside it, the concurrency is only a guess.
 		} else if w.Slots >= w.Holds {

@@ -11,8 +11,9 @@ const (
 	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit,
 	// and the range ends where they are ruled out. It takes more to find a prefetch at all, as that costs pods.
 	fitting, ruledOut, prefetchFound = 1.5, 3.0, 9.0
-	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit, so that any can be undone.
-	earlyFound, worstMisfit = 20.0, 24.0
+	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit,
+	// so that any can be undone, though not by the minutes in which one long job holds up a pod.
+	earlyFound, worstMisfit = 20.0, 60.0
 	// Few pods run manyJobs at once, and many prefetch that many, so the first starts with nearly the misfit that finds a prefetch.
 	// It is well over 100, since the jobs of removed pods add to what the others seem to hold.
 	manyJobs = 150.0

@@ -2,6 +2,8 @@ package worlds
 
 import (
 	"flag"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -43,5 +45,30 @@ func TestTheInvariantsHoldInDrawnWorlds(t *testing.T) {
 		if !inferred[invariant] || 20*len(worlds) > len(kinds)*int(*seeds) {
 			t.Errorf("%q", worlds)
 		}
+	}
+}
+
+// Each of these worlds turns on one mechanism, which the means over many worlds would hide.
+func TestWorldsThatOneMechanismDecides(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind       string
+		seed       uint64
+		podSeconds float64
+	}{
+		"pods that would linger on a long job are kept": {"Plain", 48, 345_000},
+		"doubt about past waits ends with the range":    {"Plain", 178, 23_000},
+		"a rare prefetch does not keep the range open":  {"Plain", 147, 52_000},
+		"an old reading is not set against new pods":    {"Old", 38, 12_000},
+		"late rates do not hide that jobs have slowed":  {"Rates", 9, 21_000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			kinds := append([]Kind{Plain}, Widened...)
+			w := Draw(nil, kinds[slices.IndexFunc(kinds, func(k Kind) bool { return strings.HasPrefix(k.Name, c.kind) })], c.seed)
+			got, err := Play(w)
+			if err != nil || got.OnTimeShare < 0.95 || got.PodSeconds > c.podSeconds || len(got.Broken) > 0 {
+				t.Errorf("%s: %.3f on time with %v pod-seconds, want at most %v; broke %v; error %v", w.Name, got.OnTimeShare, got.PodSeconds, c.podSeconds, got.Broken, err)
+			}
+		})
 	}
 }

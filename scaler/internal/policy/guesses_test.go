@@ -99,23 +99,65 @@ func TestARestartDoesNotMakeHungWorkersHealthy(t *testing.T) {
 }
 
 func TestMessagesThatAreParkedAfterThePrefetchIsKnownAreNoWork(t *testing.T) {
-	tl := knowing(t, "targetWait: 30s, maxReplicas: 4, minReplicas: 2", 1, 5)
+	tl := knowing(t, "targetWait: 20s, maxReplicas: 40, minReplicas: 2", 0.1, 5)
 	tl.dryRun = true
 	done := 0
 	for second := range 180 {
-		pods, ready, parked := 2, 100, 0
+		pods, ready, parked := 2, 10, 0
 		if second >= 30 {
 			pods = 4
 		}
 		if second >= 60 {
 			ready, parked = 0, 500
 		}
-		done += pods
+		done += 10 * pods
 		tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, ready: %d, inFlight: %d, arrived: %d, completed: %d", pods, ready, pods+parked, done+ready+pods+parked, done)
 	}
-	if tl.last.Parked != 500 {
+	if tl.finds(waitTarget, diagnose.OnTarget).last.Parked != 500 {
 		t.Errorf("%d are parked, want 500", tl.last.Parked)
 	}
+}
+
+func TestJobsThatAreNeverInFlightAreUnseen(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	for second := range 60 {
+		tl.see(float64(second), "replicas: 2, ready: 50, inFlight: 0, arrived: %d, completed: %d", 50+second, second)
+	}
+	if !tl.last.JobsUnseen {
+		t.Error("jobs that run with nothing in flight count as seen")
+	}
+}
+
+func TestWorkersThatFetchInBatchesParkNothing(t *testing.T) {
+	for phase := range 60 {
+		tl := knowing(t, waitSpec, 1, 5)
+		tl.dryRun = true
+		done := 0
+		for second := range 120 {
+			pods, held := 1+phase/10+second/(60+phase%10), 0
+			for pod := range pods {
+				held += 10 - (second+pod*phase/7)%10
+			}
+			done += pods
+			tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, ready: 50, inFlight: %d, arrived: %d, completed: %d", pods, held, done+held+50, done)
+			if tl.last.Parked > 0 {
+				t.Fatalf("phase %d, second %d: %d count as parked", phase, second, tl.last.Parked)
+			}
+		}
+	}
+}
+
+func TestThroughputThatFallsWithMorePodsIsALimit(t *testing.T) {
+	tl := knowing(t, waitSpec, 1, 5)
+	tl.dryRun = true
+	done := 0
+	for second := range 100 {
+		stage := second / 40
+		done += []int{20, 14, 9}[stage]
+		tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, inFlight: %[1]d, ready: %d, arrived: %d, completed: %d", 20<<stage, 1000+40*second-done-20<<stage, 1000+40*second, done)
+	}
+	tl.finds(workers, diagnose.ThroughputLimit)
 }
 
 func TestParkedMessagesAreFoundWhilePodsKeepStarting(t *testing.T) {

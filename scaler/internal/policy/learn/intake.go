@@ -52,6 +52,8 @@ type intake struct {
 // point is the messages in flight on so many full pods.
 type point struct {
 	pods, inFlight float64
+	// wobble is by how much they vary, as they do with workers that fetch in batches.
+	wobble float64
 	// starting pods might consume before they are ready, and so make a later slope too low.
 	starting float64
 	// fits means that it agrees with what a pod holds.
@@ -87,6 +89,7 @@ func (t *intake) fitLine(s *span) {
 	if at.pods != n {
 		*at = point{pods: n, inFlight: held}
 	}
+	at.wobble += (math.Abs(held-at.inFlight) - at.wobble) * s.weight(patience)
 	at.inFlight += (held - at.inFlight) * s.weight(s.settle()/2)
 	at.starting = float64(s.last.Replicas - s.last.ReadyPods())
 
@@ -97,6 +100,7 @@ func (t *intake) fitLine(s *span) {
 	case held == 0:
 	case t.base.pods == 0 || added <= 0:
 		at.fits = !t.full || ratio > t.holds/lineTolerance
+	case added < 2*(at.wobble+t.base.wobble):
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
 		at.fits, t.proven = true, true
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):

@@ -31,8 +31,9 @@ func (s sample) perSecond() float64 { return s.jobs / s.seconds }
 type throughput struct {
 	// base is the fewest pods that gave the present throughput.
 	open, base sample
-	limited    bool
-	trial      trial
+	// falling means that the last growth lowered throughput.
+	limited, falling bool
+	trial            trial
 }
 
 func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLimit {
@@ -63,13 +64,13 @@ func (t *throughput) compare(now sample, clock *step.Clock) {
 	gain, growth := now.perSecond()/t.base.perSecond()-1, now.pods()/t.base.pods()
 	moved := math.Abs(gain) > leastGain+math.Sqrt(1/now.jobs+1/t.base.jobs)
 	switch {
-	case growth >= suspectGrowth && !moved:
+	case growth >= suspectGrowth && (!moved || gain < 0 && t.falling):
 		t.limited = true
 		if growth >= 1.5*limitRoom && t.trial.open(clock) {
 			t.trial.upheld(clock)
 		}
 	case moved:
-		*t = throughput{base: now}
+		*t = throughput{base: now, falling: gain < 0 && growth >= suspectGrowth}
 	case growth < 1 && !t.limited:
 		t.base = now
 	}

@@ -14,6 +14,8 @@ const (
 	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
 	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
 	boundGuess, provenDoubling = 0.2, 8.0
+	// Rates that are minutes old miss that jobs have slowed, so the bound may lengthen their job time by up to this factor.
+	lateRatesError = 1.5
 	// So many times the completions that the fleet could do are no chance.
 	jumpFactor = 3.0
 )
@@ -53,6 +55,8 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 		}
 	case t.holds > 0 && s.counted && !s.in.NoPrefetch:
 		l.fit.observe(s, t.load(s.last), t.holds)
+	case t.holds == 0 && s.completed.Or(0) > 0 && t.backlogFor > s.settle():
+		l.fit = restoredFit(0, 0, prefetchFound-1) // Jobs are done beside a backlog, and none is ever in flight.
 	}
 	l.beats.observe(s, t, held)
 	l.acks.observe(s)
@@ -188,7 +192,7 @@ func (l *workerLearner) timeJobs(w *Worker, counted bool) {
 	case l.jobs.measured:
 		w.JobSeconds, w.Timed, w.Told.JobSeconds = l.jobs.settled.perJob(), true, false
 		if !counted && l.bound.proven {
-			w.JobSeconds = max(w.JobSeconds, l.bound.seconds*w.Slots) // Rates that are minutes old miss that jobs have slowed.
+			w.JobSeconds = min(max(w.JobSeconds, l.bound.seconds*w.Slots), lateRatesError*w.JobSeconds)
 		}
 	case counted:
 		// The first jobs take at least as long as they have run. Whole doublings make a few steps up, not one a second.

@@ -17,7 +17,7 @@ func (t *intake) findParked(s *span, w *Worker) {
 		t.silence = 0
 	}
 
-	if least := t.floor.observe(s, t.parked); least > 0 && all > 0 && !t.proven {
+	if least := t.floor.observe(s, t.parked, w.Acks); least > 0 && all > 0 && !t.proven {
 		t.parked += least
 		t.holds, t.usual, t.full = 0, 0, false
 	}
@@ -52,6 +52,9 @@ func (t *intake) findParked(s *span, w *Worker) {
 	}
 }
 
+// floorJobs are the fewest that show a floor.
+const floorJobs = 30
+
 // floor notices a count in flight that jobs pass over without wearing it down. Were it made of
 // those jobs, it would wander as they come and go.
 type floor struct {
@@ -59,15 +62,20 @@ type floor struct {
 	seconds, sum, squares, least float64
 	// steps is the sum of its squared changes, and jobs how many were seen to pass.
 	steps, jobs float64
+	// unmoved is the latest completions that left the count exactly as it was, with no new pod to make them.
+	unmoved float64
 }
 
 // observe returns the floor once there is evidence of one, and else zero.
-func (f *floor) observe(s *span, parked float64) float64 {
+func (f *floor) observe(s *span, parked float64, acks Acks) float64 {
 	held, change := inFlight(s.in)-parked, inFlight(s.in)-inFlight(s.last)
 	if f.seconds == 0 {
 		*f, change = floor{least: held}, 0
 	}
-	*f = floor{f.seconds + s.seconds, f.sum + held*s.seconds, f.squares + held*held*s.seconds, min(f.least, held), f.steps + change*change, f.jobs + s.completed.Or(max(-change, 0))}
+	*f = floor{f.seconds + s.seconds, f.sum + held*s.seconds, f.squares + held*held*s.seconds, min(f.least, held), f.steps + change*change, f.jobs + s.completed.Or(max(-change, 0)), f.unmoved + s.completed.Or(0)}
+	if change != 0 || pods(s.in) > pods(s.last) {
+		f.unmoved = 0
+	}
 	mean := f.sum / max(f.seconds, epsilon)
 	variance := f.squares/max(f.seconds, epsilon) - mean*mean
 	// Running jobs vary by about their count. A count that wanders varies by a sixth of its
@@ -75,7 +83,11 @@ func (f *floor) observe(s *span, parked float64) float64 {
 	switch least := f.least; {
 	case ready(s.last) > 0 || least < 10 || variance > least/8 || f.seconds > 60*patience:
 		f.seconds = 0
-	case f.seconds >= patience && f.jobs >= 30 && f.steps >= f.jobs/2 && variance > 0.5 && variance < f.steps/6/14:
+	case acks == AcksEarly && f.unmoved >= max(floorJobs, held):
+		// Jobs that are acknowledged early are never in flight. Had those messages waited for a slot, they would have had one by now.
+		f.seconds = 0
+		return held
+	case f.seconds >= patience && f.jobs >= floorJobs && f.steps >= f.jobs/2 && variance > 0.5 && variance < f.steps/6/14:
 		f.seconds = 0
 		return least
 	}

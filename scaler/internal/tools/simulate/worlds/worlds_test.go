@@ -55,11 +55,12 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		seed       uint64
 		podSeconds float64
 	}{
-		"pods that would linger on a long job are kept": {"Plain", 48, 345_000},
-		"doubt about past waits ends with the range":    {"Plain", 178, 23_000},
-		"a rare prefetch does not keep the range open":  {"Plain", 147, 52_000},
-		"an old reading is not set against new pods":    {"Old", 38, 12_000},
-		"late rates do not hide that jobs have slowed":  {"Rates", 9, 21_000},
+		"pods that would linger on a long job are kept":   {"Plain", 48, 345_000},
+		"doubt about past waits ends with the range":      {"Plain", 178, 23_000},
+		"a rare prefetch does not keep the range open":    {"Plain", 147, 52_000},
+		"an old reading is not set against new pods":      {"Old", 38, 12_000},
+		"late rates do not hide that jobs have slowed":    {"Rates", 9, 21_000},
+		"parked tasks pass for no work behind early acks": {"Parked", 51, 250_000},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,20 +2,20 @@ package learn
 
 import "math"
 
+// These were fitted together, to make the odds right in drawn worlds of many kinds.
 const (
 	// jobVariance is that of most job times, where that of random ones is 1.
-	jobVariance = 0.42
+	jobVariance = 0.6
 	// modelError is by how much the job times of two stretches may differ beyond chance, and drift by how much they move in a minute.
-	modelError, drift = 0.07, 0.045
+	modelError, drift = 0.05, 0.06
 	// A stretch is this far off where its jobs only began or only ended.
-	unsettledError = 0.6
+	unsettledError = 0.15
 	// Old jobs end sooner than fresh ones, so their age counts for this part of the job time.
-	ageShare = 0.42
+	ageShare = 0.67
 	// Where some jobs are very long, they are about longShare of the work, and linger for lingerJobs job times after the load has fallen.
-	longShare, lingerJobs = 0.4, 5
+	longShare, lingerJobs = 0.35, 6
 	// Errors follow Student's t with so few degrees of freedom, since job times can shift.
-	// Those of one burst go together, so foreseeing less costs a candidate only vagueness of what it would by chance.
-	freedom, vagueness = 3, 0.7
+	freedom = 1.4
 )
 
 // candidate is the fleet as it would be if a pod ran some number of jobs at once, and the job time that this implies.
@@ -30,11 +30,16 @@ type candidate struct {
 	jobDoubt, lingerDoubt, tie float64
 }
 
-// unknownCandidate has seen no job. Half of all workers are taken to have some very long ones.
-var unknownCandidate = candidate{linger: 0.45, jobDoubt: 100, lingerDoubt: 0.12}
+// unknownCandidate has seen no job. Most workers are taken to have some very long ones.
+var unknownCandidate = candidate{linger: 0.7, jobDoubt: 100, lingerDoubt: 0.09}
 
 // age is how long the stretch's jobs had run.
 func (c *candidate) age(jobs float64) float64 { return (c.ages + c.seconds + 1) / (c.busy + jobs) }
+
+// settle takes the jobs that run to be as old as if the stretch's load had long been there.
+func (c *candidate) settle(over stretch) {
+	c.ages, c.past = c.busy*c.seconds/over.jobs, c.seconds/over.seconds
+}
 
 // measure takes in a stretch's job time, and returns how unlikely that was, in variances. Chance is the variance of its counts.
 func (c *candidate) measure(over stretch, chance float64) (misfit float64) {
@@ -53,5 +58,5 @@ func (c *candidate) measure(over stretch, chance float64) (misfit float64) {
 
 	c.ages = age * c.busy
 	c.past -= (busy - c.past) * math.Expm1(-over.seconds/lingerJobs/math.Exp(c.logJob))
-	return (freedom+1)*math.Log1p(off*off/variance/freedom) + vagueness*math.Log(variance/chance)
+	return (freedom+1)*math.Log1p(off*off/variance/freedom) + math.Log(variance/chance)
 }

@@ -3,10 +3,12 @@ package learn
 import "math"
 
 const (
-	// earlyDeviations is by how many standard deviations the first completions must stand out.
-	earlyDeviations = 3.3
-	// They were chance if jobs then seem to slow, and a pod surely runs earlyRefuted times as many as they show.
-	earlyRefuted = 4
+	// The first completions must stand out by so many standard deviations, from those of usualWindows times as long.
+	earlyDeviations, usualWindows = 2.2, 6
+	// Jobs that all take as long end in bunches, so this share of what stands out may be a bunch of the other pods'.
+	bunchShare = 0.5
+	// Each scale-up counts for this much less than the next.
+	ackFade = 0.01
 )
 
 // firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
@@ -18,8 +20,12 @@ type firstAcks struct {
 	added, age float64
 	// Over all such pods, so many first completions were beyond the usual ones, with this variance by chance.
 	pods, excess, variance float64
-	// jobSeconds is the pod time that a job took when the pods were last known to be busy.
-	jobSeconds float64
+}
+
+// restoredAcks starts from evidence that is firm, but from too few pods to be settled.
+func restoredAcks(slots float64) firstAcks {
+	const pods = fewestEvents - 1
+	return firstAcks{pods: pods, excess: pods * slots, variance: slots * slots}
 }
 
 func (a *firstAcks) observe(s *span) {
@@ -42,39 +48,32 @@ func (a *firstAcks) observe(s *span) {
 	case a.added > 0:
 		a.next.add(work{seconds: s.seconds, jobs: jobs}, 0)
 	}
-	if a.next.seconds < 3*window {
+	if a.next.seconds < usualWindows*window {
 		return
 	}
-	ratio, keep := a.first.seconds/a.next.seconds, 1-1.0/fewMessages
+	ratio, keep := a.first.seconds/a.next.seconds, 1-ackFade
 	// Where readings are far apart, the first window may hold one more of them than its length explains.
-	usual := a.next.jobs * ratio * (1 + max(s.poll-1, 0)/window)
+	usual := a.next.jobs * ratio * (1 + max(s.poll-1.5, 0)/window)
 	a.pods = a.pods*keep + a.added
 	a.excess = a.excess*keep + a.first.jobs - usual
 	doubt := modelError * usual
+	if pods(s.in) > a.added {
+		doubt += bunchShare * math.Abs(a.first.jobs-usual)
+	}
 	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + doubt*doubt
 	a.first, a.next, a.added = work{}, work{}, 0
 }
 
-// check forgets the evidence where it was chance, as it can be with jobs that all take as long. Running
-// jobs then pass for waiting ones, so every added pod seems busy, and the jobs seem ever longer.
-func (a *firstAcks) check(w *Worker, backlog bool, fit *slotFit) {
-	if backlog || w.Acks != AcksEarly || a.jobSeconds == 0 {
-		a.jobSeconds = w.JobSeconds / max(w.Slots, 1)
-	} else if w.JobSeconds/w.Slots > slowerJobs*a.jobSeconds && fit.misfit[0] >= earlyFound && fit.fewest(w.Holds) > earlyRefuted*w.Slots {
-		*a = firstAcks{}
-	}
-}
-
 // early reports whether the first completions stand out. That takes less evidence to keep than to reach,
-// and twice as much where other signs speak against it.
+// and more where other signs speak against it.
 func (a *firstAcks) early(doubted, before bool) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
 	if before {
 		need /= 1.5
 	} else if doubted {
-		need *= 2
+		need *= 1.5
 	}
-	return a.excess > max(need, a.pods/3)
+	return a.excess > max(need, 0.6*a.pods) // Nearly every new pod has work.
 }
 
 // slots is how many jobs such a pod starts at once.

@@ -6,9 +6,6 @@ import (
 	"slices"
 )
 
-// idleByChance is the share of its time that a pod with one slot, and one message on average, has none.
-const idleByChance = 0.3
-
 // load is the messages in flight on some pods.
 type load struct {
 	held, pods float64
@@ -37,7 +34,7 @@ func (f *fleet) follow(slots, jobs float64, now load) {
 	f.draining *= max(1-done, 0)
 	for i := range f.cohorts {
 		c := &f.cohorts[i]
-		c.each -= done * running(c.each, slots, now.room)
+		c.each -= done * min(c.each, slots)
 		// The emptiest pods go. They finish the jobs that they run, and hand back the rest.
 		removed := max(c.pods-added, 0)
 		f.draining += removed * min(max(c.each, 0), slots)
@@ -58,20 +55,9 @@ func (f *fleet) follow(slots, jobs float64, now load) {
 	// What no pod has room for runs where it can.
 	f.busy = max(held-f.held(), 0)
 	for _, c := range f.cohorts {
-		f.busy += c.pods * running(c.each, slots, now.room)
+		f.busy += c.pods * min(c.each, slots)
 	}
 	f.busy, f.backlog = min(f.busy, slots*now.pods)+f.draining, now.backlog
-}
-
-// running is the jobs that pods run if they hold so many messages each, on average.
-func running(each, slots, room float64) float64 {
-	jobs := min(each, slots)
-	if max(each, slots) > room-0.01 {
-		return jobs
-	}
-	// Where they hold about as many as they can run, chance gives some a queue and leaves others short.
-	near := jobs / max(each, slots)
-	return jobs * (1 - idleByChance*near*near/math.Sqrt(max(slots, 1)))
 }
 
 func (f *fleet) held() (messages float64) {

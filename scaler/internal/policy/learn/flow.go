@@ -85,7 +85,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	}
 	asCounted := s
 	s = f.lag.correct(s)
-	f.worker.observe(p, &s, t, told, &f.placement, start)
+	unparked := f.worker.observe(p, &s, t, told, &f.placement, start)
 
 	known := &Flow{
 		Clock: f.clock, Poll: s.poll, PodStart: start, Starts: &f.starts,
@@ -110,6 +110,9 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, func(messages, waited, target float64) {
 			f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
 		})
+	}
+	if unparked {
+		f.lateness = lateness{minute: f.lateness.minute} // The waits were counted behind messages that do not wait.
 	}
 	// The pods for a foreseen burst go as it ends, since the next is a period away.
 	if f.arrivals.servingBurst {

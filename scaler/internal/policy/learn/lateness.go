@@ -11,6 +11,8 @@ const (
 	calmLateShare, cautiousLateShare, lateMemory = 0.01, 0.05, 10800.0
 	// jobSpread is the job times' standard deviation over their mean, where a few are long.
 	jobSpread = 1.1
+	// A pod that has gathered long jobs stays slow, and so stays full. Its waits are up to this much longer than the usual ones.
+	slowPod = 0.6
 )
 
 const (
@@ -93,11 +95,11 @@ func (w *Worker) Spread(ahead float64) float64 {
 // count takes in messages that have started after about so long, with so many others waiting in a pod.
 func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deepest float64) {
 	// A wait is known only to within a reading and a pod's luck, so one near the target is partly late.
-	blur, luck := min(max(poll, 1), target/4), 2*w.Spread(deepest)
+	inPod := deepest * w.JobSeconds / w.Slots
+	blur, luck := min(max(poll, 1), target/4), max(2*w.Spread(deepest), slowPod*inPod)
 	late := func(waited float64) float64 {
 		return messages * min(max((waited-target+blur+luck)/(blur+2*luck), 0), 1)
 	}
-	inPod := deepest * w.JobSeconds / w.Slots
 	started := Tally{Started: messages, Late: late(waited), AtBest: late(waited - inPod - luck), AtWorst: late(waited + inPod + 1.5*w.HiddenSeconds())}
 	l.latest.add(started, 1)
 	l.minutes[0].add(started, 1)

@@ -11,7 +11,9 @@ const (
 	// The pods run lightly for trialJobs job times.
 	trialJobs = 1.5
 	// They are then between these many times as many as the load needs: more, the likelier a deep prefetch is.
-	leastLightness, mostLightness = 1.5, 4
+	leastLightness, mostLightness = 2, 4
+	// A hidden wait is worth a trial from this share of targetWait, since one long job can make it many times as long.
+	worthTrial = 0.15
 	// Up to fewHeld messages in a pod are no sign of a prefetch.
 	fewHeld = 25
 )
@@ -25,7 +27,12 @@ type lightRun struct {
 // observe returns how many pods should run, and zero outside a trial. Trials come at
 // growing intervals, while a wait that the pods may hide could make messages late.
 func (r *lightRun) observe(p *spec.Policy, s *span, w *workerLearner, known *Flow, clock *step.Clock) float64 {
-	matters := w.HiddenSeconds() > p.Wait.Seconds()/2 || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
+	// A range closes on little evidence, so the trials go on until there is much.
+	doubted := w.Worker
+	if !w.Told.Slots && w.Prefetched() == 0 {
+		doubted.FewestSlots = min(max(w.fit.fewest(w.Slots, prefetchFound), 1), w.FewestSlots)
+	}
+	matters := doubted.HiddenSeconds() > worthTrial*p.Wait.Seconds() || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
 	// Pods that hold few and were never full are first tried fuller, which also shows parked messages.
 	matters = matters && (w.Full || w.Holds > fewHeld)
 	// There must be an earlier stretch to compare with.

@@ -94,6 +94,9 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	case w.Slots == 0:
 	case w.Acks == AcksEarly && !w.Told.Acks:
 		f.worker.fit = restoredFit(0, 0, earlyFound+ruledOut)
+		if w.Slots > 1 { // Only the first completions show that.
+			f.worker.acks = restoredAcks(w.Slots)
+		}
 	default:
 		if w.Acks != AcksLate {
 			fewest = 0

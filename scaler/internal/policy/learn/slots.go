@@ -7,17 +7,17 @@ import (
 
 const (
 	// A stretch lasts this share of its jobs' time in flight, and somewhat longer than readings take to settle.
-	stretchShare, stretchSettles = 0.55, 1.3
-	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit,
-	// and the range ends where they are ruled out. It takes more to find a prefetch at all, as that costs pods.
-	fitting, ruledOut, prefetchFound = 1.5, 3.0, 9.0
+	stretchShare, stretchSettles = 0.55, 1.2
+	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit, and the range
+	// ends where they are ruled out beside it. It takes more to find a prefetch at all, as that costs pods, or to stop looking for one.
+	fitting, ruledOut, prefetchFound = 1.5, 4.0, 9.0
 	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit,
 	// so that any can be undone, though not by the minutes in which one long job holds up a pod.
 	earlyFound, worstMisfit = 20.0, 60.0
 	// Few pods run manyJobs at once, and many prefetch that many, so the first starts with nearly the misfit that finds a prefetch.
 	// It is well over 100, since the jobs of removed pods add to what the others seem to hold.
 	manyJobs = 150.0
-	// Most pods that prefetch run no more than usualPrefetch of what they hold, so more is in the range only while it fits well.
+	// Most pods that prefetch run no more than usualPrefetch of what they hold, so more is in the range only where it fits better than the verdict.
 	usualPrefetch = 0.55
 	// A pod that acknowledges early is busy with next to nothing in flight, as if it had earlySlots.
 	earlySlots = 0.3
@@ -39,6 +39,8 @@ type slotFit struct {
 	open       stretch
 	stretches  int
 	heldMany   bool
+	// midway means that the jobs that run were not seen to begin.
+	midway bool
 	// misfit is each choice's error so far, beyond the best one's.
 	misfit [len(slotChoices)]float64
 	// fewer is by how many choices the verdict is under runsAll.
@@ -83,6 +85,13 @@ func (f *slotFit) observe(s *span, now load, holds float64) {
 	case !counted || now.pods == 0:
 	case jobs == 0 || f.open.seconds < max(stretchShare*f.candidate(runsAll).age(f.open.jobs), stretchSettles*s.settle()):
 		return
+	case f.midway && f.open.jobs < recentJobs:
+		return
+	case f.midway:
+		for i := range f.candidates {
+			f.candidates[i].settle(f.open)
+		}
+		f.midway = false
 	default:
 		f.compare()
 		f.reconsider()
@@ -97,7 +106,7 @@ func (f *slotFit) candidate(choice int) *candidate {
 // compare adds the stretch's errors to the misfits.
 func (f *slotFit) compare() {
 	// Short jobs are seldom caught in flight, which adds to chance.
-	chance := jobVariance/f.open.jobs + 1/(f.candidate(runsAll).seconds+1) + modelError*modelError
+	chance := jobVariance/f.open.jobs + 4/(f.candidate(runsAll).seconds+1) + modelError*modelError
 	errors := make([]float64, len(f.candidates))
 	for i := range errors {
 		errors[i] = f.candidates[i].measure(f.open, chance)
@@ -105,10 +114,8 @@ func (f *slotFit) compare() {
 	if f.stretches++; f.stretches == 1 {
 		return
 	}
-	// Stretches say little while nothing fits them, as when jobs slow each other down.
-	discount := max(vagueness*slices.Min(errors), 1)
 	for i := range f.misfit {
-		f.misfit[i] += errors[min(i, len(errors)-1)] / discount
+		f.misfit[i] += errors[min(i, len(errors)-1)]
 	}
 	best := slices.Min(f.misfit[:])
 	for i := range f.misfit {
@@ -135,13 +142,17 @@ func (f *slotFit) doubt() float64 { return f.misfit[runsAll-f.fewer] }
 // most is the most jobs that a pod may run at once. Under one means early acknowledgement.
 func (f *slotFit) most() float64 { return slotChoices[runsAll-f.fewer] }
 
-// fewest is the other end of the range, for a pod that is taken to have so many slots.
-func (f *slotFit) fewest(slots float64) float64 {
-	i := 0
-	for i < runsAll-f.fewer && (f.misfit[i] >= ruledOut || f.misfit[i] >= fitting && slotChoices[i] > usualPrefetch*slots) {
-		i++
+// fewest is the other end of the range, for a pod that is taken to have so many slots. Any fewer fit worse than the verdict by this margin.
+func (f *slotFit) fewest(slots, margin float64) float64 {
+	for i, choice := range slotChoices[:runsAll-f.fewer] {
+		if choice > usualPrefetch*slots {
+			margin = -fitting
+		}
+		if f.misfit[i]-f.doubt() < margin {
+			return choice
+		}
 	}
-	return slotChoices[i]
+	return f.most()
 }
 
 // likely is the geometric mean of the choices by their odds. Without evidence, it is even odds that a pod prefetches.
@@ -160,7 +171,7 @@ func (f *slotFit) longJobs(slots float64) float64 {
 	if f.stretches == 0 {
 		return 0
 	}
-	return min(max(2*f.candidate(nearest(slots)).linger-1, 0), 1)
+	return min(max(2*(f.candidate(nearest(slots)).linger-unknownCandidate.linger), 0), 1)
 }
 
 // jobSeconds is the job time that goes with so many slots, once a stretch has ended.

@@ -34,15 +34,14 @@ type workerLearner struct {
 	jumped bool
 }
 
-// observe takes in a span, in which the messages were placed as in place.
-func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker, place *placement, podStart float64) {
+// observe takes in a span, in which the messages were placed as in place. It reports whether many that passed for work are parked.
+func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker, place *placement, podStart float64) (unparked bool) {
 	was, slots := l.Worker, max(l.Slots, 1)
 	if l.caughtUp(s) {
 		s.completed = reading.Value[float64]{}
 	}
 	held, _ := t.work(inFlight(s.last), 0)
-	// Until now those messages passed for work.
-	unparked := t.parked > l.parked+held/4
+	unparked = t.parked > l.parked+held/4
 	switch {
 	case s.redeployed:
 		// The range opens again, and the verdict stands until the new pods refute it.
@@ -58,9 +57,9 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	case t.holds == 0 && s.completed.Or(0) > 0 && t.backlogFor > s.settle():
 		l.fit = restoredFit(0, 0, prefetchFound-1) // Jobs are done beside a backlog, and none is ever in flight.
 	}
+	l.fit.midway = l.fit.midway || (unparked || !s.comparable) && inFlight(s.in) > 0
 	l.beats.observe(s, t, held)
 	l.acks.observe(s)
-	l.acks.check(&l.Worker, t.backlogFor > s.settle(), &l.fit)
 	w := l.describe(s, told, t)
 
 	// If a pod has fewer or more slots than thought, the job time follows, so that its throughput stays as measured.
@@ -94,6 +93,7 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 		w.LongestJobSeconds = max(w.LongestJobSeconds, t.pause) // Some job ran throughout.
 	}
 	l.Worker, l.parked = w, t.parked
+	return unparked
 }
 
 // caughtUp reports whether the completions jumped, as a counter does that has stood still.
@@ -120,7 +120,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	if slots := perPod(s.in, s.in.Concurrency); slots > 0 {
 		w.Slots, w.Told.Slots = slots, true
 	}
-	lateAcks := l.fit.fewest(holds) >= 1
+	lateAcks := l.fit.fewest(holds, ruledOut) >= 1
 	atOnce := l.acks.early(l.fit.misfit[0] >= earlyFound, l.Acks == AcksEarly)
 	switch {
 	case s.in.NoPrefetch:
@@ -152,11 +152,11 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	w.Told.Slots = w.Told.Slots || l.Told.Slots && w.Slots == l.Slots && s.in.Concurrency.IsKnown()
 	w.FewestSlots = w.Slots
 	// A range that has closed opens again only when its value no longer fits. One that the spec closed takes more doubt.
-	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < ruledOut && !s.redeployed
+	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < fitting && !s.redeployed
 	if w.Told.Slots {
 		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < 2*ruledOut
 	}
-	if fewest := max(l.fit.fewest(w.Slots), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
+	if fewest := max(l.fit.fewest(w.Slots, ruledOut), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
 		w.FewestSlots = fewest
 	}
 	if w.Acks == AcksUnknown && (lateAcks || closed && !w.Told.Slots && w.Slots > 1) {

@@ -39,7 +39,7 @@ func (a *firstAcks) observe(s *span) {
 		a.age = 0
 	}
 	switch {
-	case !counted || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
+	case !counted || pods(s.in) < pods(s.last) || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
 		// Some pods may be out of work, or they keep coming.
 		a.first, a.next, a.added = work{}, work{}, 0
 	case added > 0 || a.added > 0 && a.age < window:

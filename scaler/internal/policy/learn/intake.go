@@ -60,7 +60,7 @@ type point struct {
 	fits bool
 }
 
-func (t *intake) observe(s *span, w *Worker) {
+func (t *intake) observe(s *span, w *Worker, longestWait float64) {
 	if s.redeployed {
 		t.full, t.proven, t.stopped = false, false, 0
 	}
@@ -77,7 +77,7 @@ func (t *intake) observe(s *span, w *Worker) {
 	}
 	t.followPods(s)
 	if s.in.Whole() && s.in.InFlight.IsKnown() {
-		t.findParked(s, w)
+		t.findParked(s, w, longestWait)
 		t.raiseHolds(s)
 	}
 }

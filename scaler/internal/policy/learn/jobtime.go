@@ -48,9 +48,10 @@ type jobTime struct {
 	pendingFor float64
 }
 
-// restoredJobTime starts from a mean that fresh jobs soon outweigh.
-func restoredJobTime(seconds float64) jobTime {
-	return jobTime{settled: work{seconds: recentJobs * seconds, jobs: recentJobs}, measured: true}
+// restoredJobTime starts from a mean that fresh jobs soon outweigh. The jobs that run count in it, as their ends will count against it.
+func restoredJobTime(seconds, running float64) jobTime {
+	jobs := max(recentJobs, halfJob*running)
+	return jobTime{settled: work{seconds: jobs * seconds, jobs: jobs}, measured: true}
 }
 
 // count takes in a span in which so many slots were busy, and so many more jobs began than ended.

@@ -27,12 +27,7 @@ type lightRun struct {
 // observe returns how many pods should run, and zero outside a trial. Trials come at
 // growing intervals, while a wait that the pods may hide could make messages late.
 func (r *lightRun) observe(p *spec.Policy, s *span, w *workerLearner, known *Flow, clock *step.Clock) float64 {
-	// A range closes on little evidence, so the trials go on until there is much.
-	doubted := w.Worker
-	if !w.Told.Slots && w.Prefetched() == 0 {
-		doubted.FewestSlots = min(max(w.fit.fewest(w.Slots, prefetchFound), 1), w.FewestSlots)
-	}
-	matters := doubted.HiddenSeconds() > worthTrial*p.Wait.Seconds() || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
+	matters := w.HiddenSeconds() > worthTrial*p.Wait.Seconds() || w.HiddenSeconds() > 0 && known.Lateness.AtWorst > cautiousLateShare
 	// Pods that hold few and were never full are first tried fuller, which also shows parked messages.
 	matters = matters && (w.Full || w.Holds > fewHeld)
 	// There must be an earlier stretch to compare with.

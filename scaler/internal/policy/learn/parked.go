@@ -3,7 +3,7 @@ package learn
 import "math"
 
 // findParked needs evidence, since a pod that runs long jobs looks the same.
-func (t *intake) findParked(s *span, w *Worker) {
+func (t *intake) findParked(s *span, w *Worker, longestWait float64) {
 	in, held, all := s.in, inFlight(s.in), float64(s.in.Replicas)
 	if t.returning > 0 {
 		t.parked = min(t.parked, held+ready(in))
@@ -17,7 +17,7 @@ func (t *intake) findParked(s *span, w *Worker) {
 		t.silence = 0
 	}
 
-	if least := t.floor.observe(s, t.parked, w.Acks); least > 0 && all > 0 && !t.proven {
+	if least := t.floor.observe(s, t.parked, w, longestWait); least > 0 && all > 0 && !t.proven {
 		t.parked += least
 		t.holds, t.usual, t.full = 0, 0, false
 	}
@@ -67,7 +67,7 @@ type floor struct {
 }
 
 // observe returns the floor once there is evidence of one, and else zero.
-func (f *floor) observe(s *span, parked float64, acks Acks) float64 {
+func (f *floor) observe(s *span, parked float64, w *Worker, longestWait float64) float64 {
 	held, change := inFlight(s.in)-parked, inFlight(s.in)-inFlight(s.last)
 	if f.seconds == 0 {
 		*f, change = floor{least: held}, 0
@@ -78,15 +78,20 @@ func (f *floor) observe(s *span, parked float64, acks Acks) float64 {
 	}
 	mean := f.sum / max(f.seconds, epsilon)
 	variance := f.squares/max(f.seconds, epsilon) - mean*mean
+	standing := f.least - float64(s.in.Replicas)*w.Slots
 	// Running jobs vary by about their count. A count that wanders varies by a sixth of its
 	// squared steps, and by under a fourteenth of that once in 50,000. Clockwork hardly varies.
 	switch least := f.least; {
-	case ready(s.last) > 0 || least < 10 || variance > least/8 || f.seconds > 60*patience:
+	case ready(s.last) > 0 || least < 10 || variance > max(least/8, least*least/100) || f.seconds > 60*patience:
 		f.seconds = 0
-	case acks == AcksEarly && f.unmoved >= max(floorJobs, held):
+	case w.Acks == AcksEarly && f.unmoved >= max(floorJobs, held):
 		// Jobs that are acknowledged early are never in flight. Had those messages waited for a slot, they would have had one by now.
 		f.seconds = 0
 		return held
+	case w.Prefetched() > 0 && f.jobs >= max(floorJobs, standing/2) && standing > longestWait*f.jobs/f.seconds && variance < f.steps/6/2:
+		// Pods were added to drain such a queue, and it has not moved.
+		f.seconds = 0
+		return least
 	case f.seconds >= patience && f.jobs >= floorJobs && f.steps >= f.jobs/2 && variance > 0.5 && variance < f.steps/6/14:
 		f.seconds = 0
 		return least

@@ -88,7 +88,7 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	f.worker.parked = m.intake.parked
 	f.worker.bound = jobBound{seconds: amount(learned.MaxJobSeconds) / max(w.Slots, 1), proven: amount(learned.MaxJobSeconds) > 0}
 	if w.Timed {
-		f.worker.jobs = restoredJobTime(w.JobSeconds)
+		f.worker.jobs = restoredJobTime(w.JobSeconds, 0)
 	}
 	switch fewest := w.FewestSlots; {
 	case w.Slots == 0:

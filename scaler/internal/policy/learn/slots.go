@@ -8,8 +8,8 @@ import (
 const (
 	// A stretch lasts this share of its jobs' time in flight, and somewhat longer than readings take to settle.
 	stretchShare, stretchSettles = 0.55, 1.2
-	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit, and the range
-	// ends where they are ruled out beside it. It takes more to find a prefetch at all, as that costs pods, or to stop looking for one.
+	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit,
+	// and the range ends where they are ruled out. It takes more to find a prefetch at all, as that costs pods.
 	fitting, ruledOut, prefetchFound = 1.5, 4.0, 9.0
 	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit,
 	// so that any can be undone, though not by the minutes in which one long job holds up a pod.
@@ -17,7 +17,7 @@ const (
 	// Few pods run manyJobs at once, and many prefetch that many, so the first starts with nearly the misfit that finds a prefetch.
 	// It is well over 100, since the jobs of removed pods add to what the others seem to hold.
 	manyJobs = 150.0
-	// Most pods that prefetch run no more than usualPrefetch of what they hold, so more is in the range only where it fits better than the verdict.
+	// Most pods that prefetch run no more than usualPrefetch of what they hold, so more does not keep the range open.
 	usualPrefetch = 0.55
 	// A pod that acknowledges early is busy with next to nothing in flight, as if it had earlySlots.
 	earlySlots = 0.3
@@ -142,13 +142,10 @@ func (f *slotFit) doubt() float64 { return f.misfit[runsAll-f.fewer] }
 // most is the most jobs that a pod may run at once. Under one means early acknowledgement.
 func (f *slotFit) most() float64 { return slotChoices[runsAll-f.fewer] }
 
-// fewest is the other end of the range, for a pod that is taken to have so many slots. Any fewer fit worse than the verdict by this margin.
-func (f *slotFit) fewest(slots, margin float64) float64 {
+// fewest is the other end of the range, for a pod that is taken to have so many slots.
+func (f *slotFit) fewest(slots float64) float64 {
 	for i, choice := range slotChoices[:runsAll-f.fewer] {
-		if choice > usualPrefetch*slots {
-			margin = -fitting
-		}
-		if f.misfit[i]-f.doubt() < margin {
+		if f.misfit[i] < ruledOut && choice <= usualPrefetch*slots {
 			return choice
 		}
 	}

@@ -73,7 +73,7 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 		busy, begun = place.busy, 0
 		// The mean lags behind a pod that has filled up, so the job time that the slots were chosen by is the better one.
 		if w.Acks != AcksEarly && l.fit.stretches > 0 {
-			l.jobs = restoredJobTime(l.fit.jobSeconds(w.Slots))
+			l.jobs = restoredJobTime(l.fit.jobSeconds(w.Slots), busy)
 		} else {
 			l.jobs.scale(factor)
 		}
@@ -120,7 +120,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	if slots := perPod(s.in, s.in.Concurrency); slots > 0 {
 		w.Slots, w.Told.Slots = slots, true
 	}
-	lateAcks := l.fit.fewest(holds, ruledOut) >= 1
+	lateAcks := l.fit.fewest(holds) >= 1
 	atOnce := l.acks.early(l.fit.misfit[0] >= earlyFound, l.Acks == AcksEarly)
 	switch {
 	case s.in.NoPrefetch:
@@ -156,7 +156,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	if w.Told.Slots {
 		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < 2*ruledOut
 	}
-	if fewest := max(l.fit.fewest(w.Slots, ruledOut), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
+	if fewest := max(l.fit.fewest(w.Slots), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
 		w.FewestSlots = fewest
 	}
 	if w.Acks == AcksUnknown && (lateAcks || closed && !w.Told.Slots && w.Slots > 1) {

@@ -61,6 +61,11 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"an old reading is not set against new pods":      {"Old", 38, 12_000},
 		"late rates do not hide that jobs have slowed":    {"Rates", 9, 21_000},
 		"parked tasks pass for no work behind early acks": {"Parked", 51, 250_000},
+		"a queue that added pods do not drain is parked":  {"Parked", 6, 600_000},
+		"a slow pod's waits count as late":                {"Plain", 467, 30_000},
+		"jobs that run at a restart are not fresh":        {"Restarts", 26, 420_000},
+		"a restart keeps what first completions showed":   {"Restarts", 197, 185_000},
+		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -128,6 +128,9 @@ func abandoned(c *jobCensus, t *takes, unheld float64, in *observe.Observation) 
 	if died == 0 {
 		at = at.Add(-t.lag)
 	}
+	if died == 0 && at.Before(t.blindAt) {
+		return 0 // A late count may still have the messages of Jobs that ended unseen.
+	}
 	unheld = min(unheld-dying, inFlight(in)/c.perJob-c.holders(at), max(died, 1))
 	return int64(math.Ceil(max(unheld, 0) * c.perJob))
 }

@@ -84,8 +84,9 @@ type jobCensus struct {
 	recent []job
 	// pending Jobs do not run yet, and settled ones have run too long to be listed.
 	pending, settled float64
-	perJob           float64
-	now              time.Time
+	// early is how many Jobs are known to have taken a message before their status said that they run.
+	early, perJob float64
+	now           time.Time
 }
 
 // holders counts the Jobs that had taken a message and had not ended by then.
@@ -137,7 +138,7 @@ func (m *jobs) observe(p *spec.Policy, s *span, clock *step.Clock) Jobs {
 }
 
 func (m *jobs) census(p *spec.Policy, in *observe.Observation, now time.Time) jobCensus {
-	c := jobCensus{pending: float64(in.Replicas - in.ReadyPods()), settled: pods(in), perJob: float64(p.PerWorker), now: now}
+	c := jobCensus{pending: float64(in.Replicas - in.ReadyPods()), settled: pods(in), early: float64(len(m.early)), perJob: float64(p.PerWorker), now: now}
 	for _, run := range in.Jobs.Recent {
 		mark, known := m.marks[run.ID]
 		if !known {
@@ -169,17 +170,16 @@ func (m *jobs) credit(c *jobCensus, share float64, before *takes) {
 	if first := slices.IndexFunc(c.recent, func(j job) bool { return waiting(&j) }); first >= 0 && c.recent[first].taken+share >= 1 {
 		m.boots.time(c.recent[:first], &c.recent[first], t.at, before)
 	}
-	// A Job that may have its message already comes after the others, or the error would pass to later Jobs.
+	// A Job that may have its message already comes after the others that run, or the error would pass to later Jobs.
 	observed := func(j *job) bool { return waiting(j) && (!t.counted || t.saw(j)) }
 	timely := func(j *job) bool { return observed(j) && (j.hidden < 0.5 || t.at.Sub(j.started) < boot+t.poll) }
 	share = c.feed(share, t.at, timely)
 	share = c.feed(share, t.at, observed)
-	share = m.creditPending(c, share, before)
-	c.feed(share, t.at, waiting)
+	m.creditPending(c, c.feed(share, t.at, waiting), before)
 }
 
-// creditPending keeps what was taken for the Jobs whose status has yet to say that they run, and returns the rest.
-func (m *jobs) creditPending(c *jobCensus, share float64, before *takes) float64 {
+// creditPending keeps what was taken for the Jobs whose status has yet to say that they run.
+func (m *jobs) creditPending(c *jobCensus, share float64, before *takes) {
 	nobodyElse := before.emptyAt.Before(before.at) && !slices.ContainsFunc(c.recent, func(j job) bool { return !j.fed() && !j.judged })
 	if share >= 0.5 && c.pending > 0 && len(m.early) == 0 && nobodyElse {
 		m.boots.note(0)
@@ -188,7 +188,6 @@ func (m *jobs) creditPending(c *jobCensus, share float64, before *takes) float64
 	for ; share >= 0.5 && len(m.early) < int(c.pending); share-- {
 		m.early = append(m.early, m.takes.at)
 	}
-	return share
 }
 
 // matchInFlight finds the messages in flight that dead Jobs left behind. It gives the others to Jobs whose
@@ -218,7 +217,9 @@ func (m *jobs) matchInFlight(c *jobCensus, s *span) {
 	}
 	patience := t.patience(m.boots.estimate(c, t))
 	spare = c.feed(spare, t.at, func(j *job) bool { return j.liveAt(t.at) && !in.Grouped && t.at.Sub(j.started) >= patience })
-	c.feed(spare-m.unheld-float64(len(m.early)), t.at, func(j *job) bool { return j.liveAt(t.at) && (!t.saw(j) || in.Grouped) })
+	c.feed(spare-m.unheld-float64(len(m.early)), t.at, func(j *job) bool {
+		return j.liveAt(t.at) && (in.Grouped || !t.saw(j) && (!t.counted || t.at.Sub(j.started) >= t.lag))
+	})
 }
 
 func (c *jobCensus) lastFailure() (at time.Time) {

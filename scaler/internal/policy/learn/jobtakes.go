@@ -34,6 +34,8 @@ type takes struct {
 	// handedOut is the counters' highest sum. It dips while one of them lags, and was last reached at reachedAt.
 	handedOut float64
 	reachedAt time.Time
+	// countedFrom is when that sum was first read. It may lack takes from before then.
+	countedFrom time.Time
 	// ahead is how many takes the counts have shown and the counters have yet to.
 	ahead float64
 	// rising is the recent share of polls in which the ready count rose.
@@ -69,7 +71,7 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 	t.rising *= 1 - s.weight(risePolls*t.poll.Seconds())
 	handedOut := float64(in.Completed.Or(0)+in.Redelivered.Or(0)) + inFlight(in)
 	if !s.comparable || last.Epoch != in.Epoch {
-		t.blindAt, t.handedOut, t.ahead = c.now, handedOut, 0
+		t.blindAt, t.countedFrom, t.handedOut, t.ahead = c.now, t.at, handedOut, 0
 		return 0
 	}
 
@@ -94,10 +96,14 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 // withCounters adds to a fall in the ready count what only the counters show. They may show the same takes later.
 func (t *takes) withCounters(fall, handedOut float64, s *span, c *jobCensus) float64 {
 	if !s.completed.IsKnown() || s.last.Redelivered.IsKnown() != s.in.Redelivered.IsKnown() || !s.last.InFlight.IsKnown() {
+		t.handedOut, t.countedFrom = handedOut, t.at
+	}
+	// Counters that disagree with the counts are late. Their first rise may be takes that no present Job made.
+	if off, _ := s.unaccounted(); (off != 0 || t.ahead > 0) && t.at.Sub(t.countedFrom) < t.lag {
 		t.handedOut = handedOut
 	}
 	// Messages that were purged or have expired never reach the counters.
-	lately := c.pending
+	lately := max(c.pending, c.early)
 	for i := range c.recent {
 		if j := &c.recent[i]; !j.fed() || t.at.Sub(j.tookAt) < t.lag {
 			lately += j.taken

@@ -64,6 +64,8 @@ type World struct {
 	deaths float64
 	// The autoscaler is paused for pauseLength from pauseAt, and the scaler restarts at restartAt.
 	pauseAt, restartAt float64
+	// maxReplicas, unless zero, limits the unfinished Jobs.
+	maxReplicas int32
 }
 
 const (

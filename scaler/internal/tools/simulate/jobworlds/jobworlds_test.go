@@ -63,3 +63,26 @@ func TestOneGroupWastesFewJobsHoweverThePodsStart(t *testing.T) {
 		}
 	}
 }
+
+// A Job too many waits for ever. After a restart, late counters still have takes to show that came before it.
+func TestABurstGetsOneJobAMessageWheneverTheScalerRestarts(t *testing.T) {
+	for _, kind := range Kinds {
+		if !kind.counters {
+			continue
+		}
+		for seed := range 50 * *seeds {
+			random := rand.New(rand.NewPCG(*firstSeed+seed, 4)) //nolint:gosec // A seed must replay its world.
+			between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+			w := World{
+				Kind: kind, Seed: *firstSeed + seed, load: "one burst", maxReplicas: int32(between(2, 20)),
+				schedule: between(0.5, 5), boot: between(0.1, 2), jitter: 0.5, statusLag: between(1, 4),
+				jobTime: between(1, 10), patience: math.Inf(1), pauseAt: math.Inf(1), restartAt: between(10, 30),
+			}
+			w.arrivals = slices.Repeat([]float64{between(5, 10)}, int(between(5, 60)))
+			got, err := Play(w)
+			if err != nil || got.Left > 0 || got.Jobs != got.Deliveries {
+				t.Errorf("%s: %+v, %v", w, got, err)
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package jobworlds
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -65,7 +66,7 @@ type game struct {
 
 // Play runs the policy until the queue is drained. It decides only when the controller would.
 func Play(w World) (Outcome, error) {
-	spec := v1alpha1.QueueAutoscalerSpec{ScaleTargetRef: v1alpha1.TargetRef{APIVersion: "batch/v1", Kind: "CronJob", Name: "jobs"}, MaxReplicas: 10_000}
+	spec := v1alpha1.QueueAutoscalerSpec{ScaleTargetRef: v1alpha1.TargetRef{APIVersion: "batch/v1", Kind: "CronJob", Name: "jobs"}, MaxReplicas: cmp.Or(w.maxReplicas, 10_000)}
 	p, err := policy.New(spec)
 	if err != nil {
 		return Outcome{}, err

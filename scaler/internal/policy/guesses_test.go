@@ -380,3 +380,69 @@ func TestWhatWasToldStaysToldWhileConsumersAreMiscounted(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkersThatMayAcknowledgeEarlyAreNotHealthyForStartingJobs(t *testing.T) {
+	// Four pods hang with idle slots. Every other message starts in one of those, and the rest wait in the pods.
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	tl.see(0, "replicas: 4, readyReplicas: 4, ready: 0, inFlight: 120, arrived: 130, completed: 10").see(1, "inFlight: 60, completed: 70")
+	for message := range 30 {
+		tl.see(float64(10+10*message), "inFlight: %d, arrived: %d, completed: %d", 61+message, 132+2*message, 71+message)
+	}
+	if f := tl.finds(workers, diagnose.NothingFinishes).finding(workers); !f.Unknown {
+		t.Errorf("got %+v", f)
+	}
+	tl.see(301, "inFlight: 89, completed: 101").finds(workers, diagnose.Working)
+}
+
+func TestTheFewPodsThatWereFedCanStallToo(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	for second := range 200 {
+		pods := min(2+second/20*4, 6)
+		tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, ready: 100, inFlight: 2, arrived: %d, completed: %d", pods, 102+second, second)
+	}
+	tl.finds(workers, diagnose.MaxConsumers).see(200, "inFlight: 0, completed: 201").until(240).want(7, step.Stalled)
+}
+
+func TestARestartTakesNoJobOfARemovedPodForALargerPod(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	for second := range 60 {
+		tl.see(float64(second), "replicas: 10, readyReplicas: 10, ready: 5, inFlight: 40, arrived: %d, completed: %d", 45+2*second, 2*second)
+	}
+	tl.see(60, "replicas: 5, readyReplicas: 5, ready: 0").restart().see(61, "inFlight: 39, completed: 124")
+	if tl.last.Concurrency != 4 {
+		t.Errorf("a pod runs %d jobs, want 4", tl.last.Concurrency)
+	}
+}
+
+func TestARestartDoesNotMakeABacklogFresh(t *testing.T) {
+	tl := knowing(t, "targetWait: 2m, maxReplicas: 50", 2, 5)
+	tl.dryRun = true
+	for second := range 300 {
+		tl.see(float64(second), "replicas: 2, readyReplicas: 2, ready: 80, inFlight: 2, arrived: %d, completed: %d", 82+second, second)
+	}
+	if waited := tl.restart().see(300, "arrived: 382, completed: 300").last.WaitSeconds.Or(0); waited < 70 || waited > 90 {
+		t.Errorf("80 messages that came at one a second have waited %v s", waited)
+	}
+}
+
+func TestWaitsInAStandingBacklogAreUnknownWithoutCounters(t *testing.T) {
+	for age, want := range map[string]string{"null": diagnose.WaitUnseen, "8": diagnose.OnTarget} {
+		tl := play(t, "targetWait: 30s, maxReplicas: 50, concurrency: 1, secondsToProcessOneJob: 1")
+		tl.dryRun = true
+		for second := range 120 {
+			tl.see(float64(second), "replicas: 2, readyReplicas: 2, ready: %d, inFlight: 2, oldestAgeSeconds: %s", 10+second%2, age)
+		}
+		tl.finds(waitTarget, want)
+	}
+}
+
+func TestAFleetThatHasShownNothingDoublesWhileThereIsTime(t *testing.T) {
+	tl := play(t, "targetWait: 5m, maxReplicas: 300")
+	tl.history = Restore(v1alpha1.Record{Learned: &v1alpha1.Learned{PodStartSeconds: new(10.0)}}, epoch)
+	tl.dryRun = true
+	tl.see(0, "replicas: 2, readyReplicas: 2, ready: 0, acksEarly: true").see(20, "ready: 2000").want(5, step.WaitTarget)
+	tl.until(295).atLeast(100)
+}

@@ -37,7 +37,7 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 		allowed /= 2
 	}
 	overdue, missing := oldest > target, f.Lateness.Recent > allowed
-	if max(f.Lateness.Recent, f.Lateness.Vanished) > allowed || mayBeLate(known) {
+	if max(f.Lateness.Recent, f.Lateness.Vanished, f.Lateness.Undated) > allowed || mayBeLate(known) {
 		clock.RecheckIn(time.Minute) // The share ages, even at rest.
 	}
 	slowStart := r.Lowest.Replicas == 0 && f.Starts.Seconds > target && (in.ReadyPods() == 0 || missing || f.Lateness.Avoidable.Or(1) > allowed)
@@ -98,6 +98,8 @@ func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimate
 			"(in Celery, worker_prefetch_multiplier=1 with task_acks_late).", step.Count(step.RoundUp(w.Slots), "job"))
 	case !in.Completed.IsKnown() && w.FewestSlots < w.Slots:
 		return "Pods hold several messages each, and the broker does not show whether those run or wait. If they all run at once, set concurrency."
+	case known.Flow.Lateness.Undated > allowedLate:
+		return "Some messages may have waited longer than targetWait, and the broker's counts do not show for how long."
 	case !mayBeLate(known) && w.HiddenSeconds() <= target:
 		return ""
 	case w.Prefetched() > 0:

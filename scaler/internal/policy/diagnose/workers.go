@@ -65,17 +65,22 @@ func workersFinding(p *spec.Policy, in *observe.Observation, known *learn.Estima
 		return trouble(condition, ThroughputLimit, "More workers stopped raising throughput, so no more are added. Look for a limit that they share, such as a database or a rate limit.")
 	case !in.Whole():
 		return unknown(condition, NoReading, "A queue cannot be read, so stalled work would not show. The Ready condition names the cause.")
-	case silent:
+	case !p.StartsJobs && clock.Elapsed(h.MaybeSilentSince, silenceAllowed(in, known)):
 		return unknown(condition, NothingFinishes, "No job has been seen to finish for minutes. The jobs may be long, or the workers may hang.")
-	case h.SilentFromStart && known.Worker.Timed && !p.StartsJobs && clock.Elapsed(h.SilentSince, max(silenceAllowed(in, known)/5, step.Duration(2*h.UsualJobSeconds))):
+	case h.SilentFromStart && !loneJobsRun(in, known) && known.Worker.Timed && !p.StartsJobs && clock.Elapsed(h.SilentSince, max(silenceAllowed(in, known)/5, step.Duration(2*h.UsualJobSeconds))):
 		return unknown(condition, NothingFinishes, "No job has been seen to finish since the scaler started. The jobs may be long, or the workers may hang.")
 	}
 	return fine(condition, Working, "No sign of stuck pods or stalled work.")
 }
 
+// loneJobsRun reports whether no message waits, and no pod has more than one.
+func loneJobsRun(in *observe.Observation, known *learn.Estimates) bool {
+	return in.Ready.Or(0) == 0 && in.InFlight.Or(0) <= int64(in.ReadyPods()) && known.Worker.Prefetched() == 0
+}
+
 // silenceAllowed is how long there may be work with no job ending.
 func silenceAllowed(in *observe.Observation, known *learn.Estimates) time.Duration {
-	if in.Ready.Or(0) == 0 && in.InFlight.Or(0) <= int64(in.ReadyPods()) && known.Worker.Prefetched() == 0 {
+	if loneJobsRun(in, known) {
 		return max(silentAfter, step.Duration(loneJobs*known.Health.UsualJobSeconds))
 	}
 	return max(silentAfter, step.Duration((1+silentJobs/math.Sqrt(float64(max(in.InFlight.Or(0), 1))))*known.Health.UsualJobSeconds))

@@ -28,6 +28,8 @@ type Flow struct {
 	// PodStart is how long a pod takes on a node that is there.
 	PodStart float64
 	Starts   *PodStarts
+	// Bounded means that a backlog was seen to fall, which bounds a job time that is not measured.
+	Bounded bool
 
 	// Busy slots run a job. Spare ones have been idle for about Hold.
 	Busy, Spare, Hold float64
@@ -88,7 +90,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	unparked := f.worker.observe(p, &s, t, told, &f.placement, start)
 
 	known := &Flow{
-		Clock: f.clock, Poll: s.poll, PodStart: start, Starts: &f.starts,
+		Clock: f.clock, Poll: s.poll, PodStart: start, Starts: &f.starts, Bounded: f.worker.bound.proven,
 		Hold: hold(w, start+s.poll, f.worker.fit.longJobs(w.Slots)), Room: w.Slots, Stopped: t.stopped,
 	}
 	if w.Timed && !w.Full && !w.Told.Slots && w.Prefetched() == 0 && w.Slots >= 2 && w.Slots < manyJobs/3 && t.silence < max(w.JobSeconds, s.settle()) {
@@ -107,12 +109,16 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {
 		f.placement.observe(p, &s, t, w, known)
-		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, func(messages, waited, target float64) {
+		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.arrivals.peak, f.clock, func(messages, waited, target float64) {
 			f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
+			// Without counters or ages, all that is sure is that none has waited since the queue was last empty.
+			if !s.arrived.IsKnown() && !s.counted && (s.in.Approximate || !s.in.OldestAgeSeconds.IsKnown()) && t.backlogFor > target {
+				f.lateness.minutes[0].undated += messages
+			}
 		})
 	}
 	if unparked {
-		f.lateness = lateness{minute: f.lateness.minute} // The waits were counted behind messages that do not wait.
+		f.lateness.retract()
 	}
 	// The pods for a foreseen burst go as it ends, since the next is a period away.
 	if f.arrivals.servingBurst {
@@ -123,7 +129,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Busy, known.Spare, known.Deepest = f.placement.busy, f.spare, f.placement.deepest
 	known.Queues = f.waiting.byTarget(p, known.Arrivals.Fast)
 	known.Overflow = f.overflow.observe(&asCounted, w.JobSeconds)
-	f.lateness.lose(known.Overflow.Lost, f.vanishing.observe(&asCounted))
+	f.lateness.lose(f.vanishing.observe(&asCounted, known.Overflow.Length))
 	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
 	known.TrialPods = f.light.observe(p, &s, &f.worker, known, clock)
 	known.Throughput = f.throughput.observe(&s, w, clock)

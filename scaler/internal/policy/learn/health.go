@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"math"
 	"time"
 
 	"github.com/weirscale/weir/scaler/internal/policy/step"
@@ -12,6 +13,8 @@ const (
 	// recentEvents, and more than were completed. As many completions make a rough job time.
 	fewestEvents = 5
 	recentEvents = time.Minute
+	// A pod that acknowledges early mostly holds this many messages for each slot, or more.
+	usualHoldsPerSlot = 3
 )
 
 // Health is the signs of trouble with the workers. Each time is the start of a state, and zero outside it.
@@ -20,8 +23,8 @@ type Health struct {
 	Redelivering, OnlyRedelivering bool
 	// UnreadySince is since when no starting pod has become ready.
 	UnreadySince time.Time
-	// SilentSince is since when there has been work, and no sign of a job's end.
-	SilentSince time.Time
+	// SilentSince is since when there has been work, and no sign of a job's end. Since MaybeSilentSince there has been no sure one.
+	SilentSince, MaybeSilentSince time.Time
 	// SilentFromStart means that the silence was there at the first reading, and so may be older.
 	SilentFromStart bool
 	// UsualJobSeconds is the job time as of then, if one was known.
@@ -35,16 +38,15 @@ type Health struct {
 }
 
 type health struct {
-	unreadySince, silentSince, busySince time.Time
-	busySeconds, usualJobSeconds         float64
+	unreadySince, busySince      time.Time
+	silence, doubt               silence
+	busySeconds, usualJobSeconds float64
 	// interrupted means that there has been a reading with no silence.
 	interrupted bool
 	// progressAt is when a message last arrived or was completed.
 	progressAt time.Time
 	// These are fading counts. Removed pods may yet hand back so many messages, which is no fault of the workers.
 	redelivered, completed, handedBack float64
-	// firstJobs is how many completions new pods may yet make with no job ending.
-	firstJobs float64
 }
 
 func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
@@ -65,23 +67,19 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 		h.unreadySince = time.Time{}
 	}
 	clock.Track(&h.unreadySince, in.ReadyPods() < in.Replicas)
-	// Workers that acknowledge early complete a message for each slot of a new pod, though no job has ended.
-	// One that only seems to prefetch may be such a worker, but is not waited for as long.
-	if w, added := &known.Worker, max(pods(in)-pods(last), 0); w.Acks == AcksEarly {
-		h.firstJobs += added * max(w.Slots, w.Holds/2)
-	} else if h.firstJobs *= keep; w.Prefetched() > 0 {
-		h.firstJobs += added * 2 * w.Slots
+	w, earlyAcks := &known.Worker, 0.0
+	if w.Acks == AcksEarly {
+		earlyAcks = w.Slots
 	}
-	h.firstJobs -= s.completed.Or(0)
-	if finished(s, h.firstJobs >= 0) {
-		h.silentSince, h.interrupted = time.Time{}, true
+	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
+	h.interrupted = h.silence.observe(s, earlyAcks, working, clock) && in.Whole() || h.interrupted
+	// Unless it was told otherwise, any pod that holds several messages may acknowledge early, with more slots than were learned.
+	if !w.Told.Acks || w.Acks == AcksEarly && !w.Told.Slots {
+		earlyAcks = max(earlyAcks, math.Floor(w.Holds/usualHoldsPerSlot))
 	}
-	if h.silentSince.IsZero() && known.Worker.Timed {
-		h.usualJobSeconds = known.Worker.JobSeconds
+	if h.doubt.observe(s, earlyAcks, working, clock) && w.Timed {
+		h.usualJobSeconds = w.JobSeconds
 	}
-	h.firstJobs = max(h.firstJobs, 0)
-	clock.Track(&h.silentSince, in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0)
-	h.interrupted = h.interrupted || in.Whole() && h.silentSince.IsZero()
 	if s.redeployed {
 		h.busySeconds = 0
 	}
@@ -90,7 +88,7 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	clock.Track(&h.busySince, in.InFlight.Or(0)+in.AcknowledgedJobs() > known.Parked)
 
-	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silentSince, SilentFromStart: !h.interrupted, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
+	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silence.since, MaybeSilentSince: h.doubt.since, SilentFromStart: !h.interrupted, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
 	found.Redelivering = in.Backlog() > 0 && h.redelivered >= fewestEvents && h.redelivered > h.completed
 	found.OnlyRedelivering = found.Redelivering && clock.Elapsed(h.progressAt, recentEvents)
 	if h.completed >= fewestEvents {
@@ -98,15 +96,4 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 		found.RoughJobSeconds = reading.Known(float64(in.InFlight.Or(0)+in.AcknowledgedJobs()) * recentEvents.Seconds() / h.completed)
 	}
 	return found
-}
-
-// finished reports whether the span shows that a job has ended.
-func finished(s *span, onlyBegun bool) bool {
-	switch {
-	case s.in.Running.Or(0) < s.last.Running.Or(0):
-		return true
-	case s.in.Completed.IsKnown():
-		return moved(s.last.Completed, s.in.Completed) && (!onlyBegun || !s.completed.IsKnown())
-	}
-	return s.rise < 0 || s.in.CompletionsPerMinute.Or(0) > 0
 }

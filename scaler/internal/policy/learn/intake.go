@@ -27,7 +27,8 @@ type intake struct {
 	// holds is zero until a message has been in flight. Until a pod has been full it is only the most seen.
 	holds float64
 	// proven means that two numbers of pods have agreed on it.
-	full, proven bool
+	// wasFull stays set when holds rises, since what lingers in removed pods is known from then on.
+	full, proven, wasFull bool
 	// usual is holds as of the last completion, and silence the seconds since with work in flight.
 	// pause is the silence before that completion.
 	usual, silence, pause float64
@@ -62,7 +63,7 @@ type point struct {
 
 func (t *intake) observe(s *span, w *Worker, longestWait float64) {
 	if s.redeployed {
-		t.full, t.proven, t.stopped = false, false, 0
+		t.full, t.proven, t.wasFull, t.stopped = false, false, false, 0
 	}
 	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
@@ -148,7 +149,10 @@ func (t *intake) followPods(s *span) {
 // raiseHolds believes at once that a pod takes more, so that its running jobs never pass for waiting ones.
 func (t *intake) raiseHolds(s *span) {
 	n, work := pods(s.in), inFlight(s.in)-t.parked
-	if t.full {
+	if t.wasFull = t.wasFull || t.full; t.wasFull {
+		if !s.comparable {
+			t.lingering = work // Pods may have been removed unseen.
+		}
 		work -= t.lingering
 	}
 	t.stopped = max(min(t.stopped, math.Round(n-work/max(t.holds, 1))), 0)

@@ -29,6 +29,8 @@ type Lateness struct {
 	Recent, AtWorst float64
 	// Vanished is the share of them that left the queue and were not completed.
 	Vanished float64
+	// Undated is the share of them whose wait is only a guess, and may have been too long.
+	Undated float64
 	// Avoidable is the share over hours, without those that met a limit or came before their forecast.
 	Avoidable reading.Value[float64]
 	// Caution runs from 0 to 1 as that share nears what the target allows.
@@ -53,7 +55,7 @@ func (t Tally) share(part float64) reading.Value[float64] {
 
 type recentTally struct {
 	Tally
-	vanished float64
+	vanished, undated float64
 }
 
 type lateness struct {
@@ -111,9 +113,19 @@ func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deep
 
 // lose takes in messages that were seen to be dropped, and those that are missing. Both left the queue as if they had started.
 func (l *lateness) lose(messages, vanished float64) {
-	l.minutes[0].vanished += vanished
+	l.minutes[0].vanished += vanished + messages
 	l.latest.add(Tally{Late: messages, AtBest: messages}, 1)
 	l.minutes[0].add(Tally{Late: messages}, 1)
+	l.overall.Late += messages
+	l.avoidable.Late += messages
+}
+
+// retract is for waits that were counted behind messages that turn out not to wait. Those that seemed late may still have been.
+func (l *lateness) retract() {
+	for i, minute := range l.minutes {
+		l.minutes[i] = recentTally{Tally: Tally{Started: minute.Started}, vanished: minute.vanished, undated: minute.undated + minute.Late}
+	}
+	l.overall, l.avoidable, l.caution = Tally{}, Tally{}, 0
 }
 
 func (l *lateness) report() Lateness {
@@ -122,13 +134,14 @@ func (l *lateness) report() Lateness {
 	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.Late), Caution: l.caution, Latest: l.latest}
 	for i, minute := range l.minutes {
 		sum.add(minute.Tally, 1)
-		sum.vanished += minute.vanished
+		sum.vanished, sum.undated = sum.vanished+minute.vanished, sum.undated+minute.undated
 		if i < recentMinutes-2 {
 			continue
 		}
 		started := max(sum.Started, 2*fewMessages) // A few may be late by chance.
 		known.AtWorst = max(known.AtWorst, max(sum.AtWorst, sum.Late)/started)
 		if i < recentMinutes {
+			known.Undated = max(known.Undated, sum.undated/started)
 			known.Recent, known.Vanished = max(known.Recent, sum.Late/started), max(known.Vanished, sum.vanished/started)
 		}
 	}

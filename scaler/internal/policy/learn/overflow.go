@@ -7,8 +7,6 @@ const fewestLost, leastLostShare = 10, 0.05
 
 // Overflow is what is known of the queues' maximum lengths.
 type Overflow struct {
-	// Lost is how many messages were dropped in the last span.
-	Lost float64
 	// Length is the shortest, and zero where none is known.
 	Length float64
 	// Dropping means that a queue loses messages now. Refusing means that it does not
@@ -33,7 +31,6 @@ func (o *overflow) observe(s *span, job float64) Overflow {
 	o.arrived = o.arrived*keep + s.arrived.Or(0)
 	// Messages that the counters have yet to show are remembered far longer than counters lag.
 	o.lost = min(o.lost*keep, o.lost*(1-s.weight(20*patience)))
-	before := o.lost
 	if more, known := s.unaccounted(); known {
 		lost := o.lost + more
 		if ready(s.in) == 0 || ready(s.in) != ready(s.last) {
@@ -59,9 +56,5 @@ func (o *overflow) observe(s *span, job float64) Overflow {
 	if s.in.ReadyPods() < s.in.Replicas || s.in.Replicas != s.last.Replicas {
 		o.steadyFor = 0
 	}
-	var lost float64
-	if full || o.length > 0 && ready(s.in) == o.length {
-		lost = max(o.lost-before, 0)
-	}
-	return Overflow{Lost: lost, Length: cmp.Or(length, o.length), Dropping: dropping || full, Refusing: full && !dropping && o.steadyFor > job+s.settle()}
+	return Overflow{Length: cmp.Or(length, o.length), Dropping: dropping || full, Refusing: full && !dropping && o.steadyFor > job+s.settle()}
 }

@@ -145,13 +145,15 @@ func restoreWorker(learned *v1alpha1.Learned, amount func(*float64) float64) Wor
 // Differs reports whether b is far enough from a, which was stored, to be worth a status write.
 func Differs(a, b *v1alpha1.Learned) bool {
 	x, y := ptr.Deref(a, v1alpha1.Learned{}), ptr.Deref(b, v1alpha1.Learned{})
-	return x.Acknowledges != y.Acknowledges || x.PrefetchIsLimit != y.PrefetchIsLimit || !slices.Equal(x.Told, y.Told) ||
+	// A job time that is stored too short makes messages late after a restart, so it is corrected sooner.
+	longer := ptr.Deref(y.JobSeconds, 0) > 1.2*ptr.Deref(x.JobSeconds, 0)+0.005
+	return longer || x.Acknowledges != y.Acknowledges || x.PrefetchIsLimit != y.PrefetchIsLimit || !slices.Equal(x.Told, y.Told) ||
 		apart(x.JobSeconds, y.JobSeconds, 1.5, 0.005) || apart(x.MaxJobSeconds, y.MaxJobSeconds, 2, 0.005) ||
 		apart(x.LongestJobSeconds, y.LongestJobSeconds, 1.5, 10) ||
 		apart(x.Concurrency, y.Concurrency, 1.2, 0) || apart(x.MinConcurrency, y.MinConcurrency, 2, 0) || apart(x.Prefetch, y.Prefetch, 1.5, 0) ||
 		apart(new(float64(x.Parked)), new(float64(y.Parked)), 2, 10) ||
 		apart(x.PodStartSeconds, y.PodStartSeconds, 1.5, 2) || apart(x.NewNodeStartSeconds, y.NewNodeStartSeconds, 1.5, 2) ||
-		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2) || apart(x.LatePercent, y.LatePercent, 1, 4) ||
+		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2) || apart(x.LatePercent, y.LatePercent, 1.5, 3) ||
 		apart(cmp.Or(x.AvoidableLatePercent, x.LatePercent), cmp.Or(y.AvoidableLatePercent, y.LatePercent), 1.5, 3)
 }
 

@@ -85,6 +85,8 @@ func (f *slotFit) observe(s *span, now load, holds float64) {
 	case !counted || now.pods == 0:
 	case jobs == 0 || f.open.seconds < max(stretchShare*f.candidate(runsAll).age(f.open.jobs), stretchSettles*s.settle()):
 		return
+	case f.most() < 1 && f.candidate(runsAll).seconds < earlySlots*now.pods*f.open.seconds:
+		// Pods that acknowledge early and hold nothing may run any number of jobs, so this stretch cannot refute them.
 	case f.midway && f.open.jobs < recentJobs:
 		return
 	case f.midway:

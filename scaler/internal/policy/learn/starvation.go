@@ -66,11 +66,14 @@ func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock)
 		v.stalledBefore = time.Time{}
 	}
 	partly = partly && inFlight(s.last) > 0 && t.unfed >= max(2, pods(s.last)/4) && ready(s.last) >= t.unfed/2
+	if v.fed > 0 && stalled {
+		v.forget() // The few that were fed have stopped too.
+	}
 	if v.limit == 0 {
 		clock.Track(&v.since, stalled || partly)
 	}
 	if v.since.IsZero() {
-		*v = starvation{wrong: v.wrong, resizedAt: v.resizedAt, stalledBefore: v.stalledBefore}
+		v.forget()
 		return Starved{StalledBefore: v.stalledBefore}
 	}
 
@@ -121,6 +124,11 @@ func (v *starvation) lift(s *span, t *intake) {
 	default:
 		v.wrong = min(v.wrong+1, 5)
 	}
+	v.forget()
+}
+
+// forget drops the cap, and keeps what the earlier ones showed.
+func (v *starvation) forget() {
 	*v = starvation{wrong: v.wrong, resizedAt: v.resizedAt, stalledBefore: v.stalledBefore}
 }
 

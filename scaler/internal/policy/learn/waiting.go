@@ -111,12 +111,24 @@ func spread(messages, age, clock float64) (q FIFO) {
 	return q
 }
 
+// firstAge is how long a backlog had waited when it was first read. Unless the broker tells that, one
+// that pods work on is taken to have come at the usual rate, and to have been kept within its target.
+func firstAge(in *observe.Observation, told reading.Value[float64], target time.Duration, messages, usualRate float64) float64 {
+	switch {
+	case told.IsKnown() && !in.Approximate:
+		return told.Or(0)
+	case usualRate > 0 && pods(in) > 0:
+		return min(messages/usualRate, target.Seconds())
+	}
+	return 0
+}
+
 // date keeps each FIFO at the size that was read, and passes the messages that leave it to started.
-func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, clock float64, started func(messages, waited, target float64)) {
+func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, usualRate, clock float64, started func(messages, waited, target float64)) {
 	at := clock - min(s.poll, s.gap)/2
 	date := func(q *FIFO, target time.Duration, age reading.Value[float64], arrived, waiting float64) {
-		if seconds, known := age.Get(); known && q.Empty() && !s.last.Ready.IsKnown() && !s.in.Approximate {
-			*q = spread(waiting, seconds, clock)
+		if q.Empty() && !s.last.Ready.IsKnown() && waiting > 0 {
+			*q = spread(waiting, firstAge(s.in, age, target, waiting, usualRate), clock)
 		}
 		if s.seconds > 0 {
 			q.MakeRoom() // Whether or not any join, so that arrivals cannot ease a deadline.

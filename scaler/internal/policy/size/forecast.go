@@ -38,6 +38,8 @@ func (s sizing) prepareForBursts(d *Demand, usualRate float64, clock *step.Clock
 		}
 	}
 	if wanted > 0 {
+		// Bursts that are due together are one forecast.
+		d.Forecast.Messages, d.Forecast.Replicas = max(d.Forecast.Messages, int64(messages)), max(d.Forecast.Replicas, s.podsFor(usual+wanted))
 		d.Raise(s.podsFor(usual+wanted), step.Forecast, "a burst of about %s is due at %s, as one has come every %s",
 			step.Count(step.RoundUp(messages), "message"), d.Forecast.At.Format("15:04:05 UTC"), step.Span(step.Duration(d.Forecast.PeriodSeconds)))
 	}

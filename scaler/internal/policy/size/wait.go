@@ -61,6 +61,7 @@ func waitRule(d *Demand, p *spec.Policy, in *observe.Observation, known *learn.E
 	s.keepForLargePrefetch(d)
 	s.keepUpWithDrops(d)
 	s.keepToWork(d)
+	s.growInSteps(d)
 
 	if workers, working, driver := workersByQueue(p, in, !p.ExcludeInFlight); step.RoundUp(workers) > d.Replicas {
 		d.Queue = driver
@@ -115,6 +116,15 @@ func (s sizing) keepToWork(d *Demand) {
 	coming := math.Floor(min(f.Arrivals.Fast, f.Arrivals.Sudden, f.Arrivals.Paced) * max(f.PodStart, f.Starts.Longest()) / 2)
 	work := min(max(float64(s.in.Unfinished()), ready+min(ready, 1)*f.Busy/s.worker.Slots), float64(s.in.ReadyPods())+ready+math.Ceil(f.Arrivals.Fast*s.worker.JobSeconds-0.5)) + coming
 	d.Cap(max(s.in.Replicas, step.RoundUp(work)), step.WaitTarget, "there is work for no more than %s", step.Number(math.Ceil(work)))
+}
+
+// growInSteps doubles a fleet that has yet to show what it does, for as long as there is time to order the rest.
+func (s sizing) growInSteps(d *Demand) {
+	f, ready := s.flow, s.in.ReadyPods()
+	if !s.worker.Timed && !f.Bounded && ready > 0 && f.OldestWait(s.p)+2*(f.PodStart+f.Poll) < s.aim(s.p.Wait) {
+		d.Cap(max(s.in.Replicas, step.Size(2*int64(ready)+1)), step.WaitTarget, "no job has been timed, and there is time to see what twice the pods do")
+		d.VelocityMinimum = min(d.VelocityMinimum, d.Replicas)
+	}
 }
 
 // guessFirstOrder is for messages that came at once, before any job has been timed. Those that

@@ -65,6 +65,8 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"a slow pod's waits count as late":                {"Plain", 467, 30_000},
 		"jobs that run at a restart are not fresh":        {"Restarts", 26, 420_000},
 		"a restart keeps what first completions showed":   {"Restarts", 197, 185_000},
+		"idle pods that hold nothing still ack early":     {"Old", 58, 125_000},
+		"dropped messages are late, and earn a reserve":   {"A queue of limited", 8, 125_000},
 		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,45 @@
+package learn
+
+import (
+	"time"
+
+	"github.com/weirscale/weir/scaler/internal/policy/step"
+)
+
+// silence is a time with work in which no job ends. Workers that acknowledge early
+// complete a message as it starts, so completions can go on until every slot is taken.
+type silence struct {
+	since, resizedAt time.Time
+	// idleSlots is how many completions there may yet be with no job ending.
+	idleSlots float64
+}
+
+// observe takes in a span, where a pod may acknowledge so many messages early. It reports whether the span was not silent.
+func (q *silence) observe(s *span, eachPod float64, working bool, clock *step.Clock) (broken bool) {
+	if pods(s.in) != pods(s.last) {
+		q.resizedAt = clock.Now
+	}
+	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)
+	// A message that a pod held has started, so a slot of that pod has come free.
+	freed := s.rise < 0 && ready(s.last) == 0 && clock.Now.Sub(q.resizedAt).Seconds() > s.settle()
+	if broken = !working || finished(s, q.idleSlots >= 0 && !freed); broken {
+		q.since = time.Time{}
+		if ready(s.in) == 0 {
+			q.idleSlots = pods(s.in) * eachPod
+		}
+	}
+	q.idleSlots = min(max(q.idleSlots, 0), pods(s.in)*eachPod)
+	clock.Track(&q.since, working)
+	return broken
+}
+
+// finished reports whether the span shows that a job has ended.
+func finished(s *span, onlyBegun bool) bool {
+	switch {
+	case s.in.Running.Or(0) < s.last.Running.Or(0):
+		return true
+	case s.in.Completed.IsKnown():
+		return moved(s.last.Completed, s.in.Completed) && (!onlyBegun || !s.completed.IsKnown())
+	}
+	return s.rise < 0 || s.in.CompletionsPerMinute.Or(0) > 0
+}

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"time"
 
@@ -86,6 +87,16 @@ func (s *amqpOnly) addDelayed(ctx context.Context, request source.Request, state
 		return
 	}
 	state.noDelays, measures.Delayed = backoff{}, reading.Known(counts.ready)
+}
+
+// dramatiqThreads is how many jobs a worker process runs at once. For each thread, Dramatiq prefetches two messages
+// and a thousand delayed ones. Either can be set by hand, so the two must agree.
+func dramatiqThreads(ofQueue, ofDelays *queueConsumers) reading.Value[int64] {
+	threads := ofQueue.prefetch.Or(0) / 2
+	if ofDelays == nil || ofQueue.prefetch.Or(1)%2 != 0 || ofDelays.prefetch.Or(0) != min(1000*threads, math.MaxUint16) {
+		return reading.Value[int64]{}
+	}
+	return reading.Known(threads)
 }
 
 // backoff spaces out asking for what may never be there, since the broker logs an error each time.

@@ -49,6 +49,22 @@ func TestCeleryIsRecognised(t *testing.T) {
 	}
 }
 
+func TestDramatiqsThreadsShowInItsPrefetch(t *testing.T) {
+	t.Parallel()
+	v := newVhost(t, rabbit.Get(t))
+	exporter := v.export()
+	for queue, c := range map[string]struct {
+		env               []string
+		prefetch, threads int64
+	}{"stock": {nil, 6, 3}, "changed": {[]string{"dramatiq_queue_prefetch=4"}, 4, 0}} {
+		worklab.App{Framework: worklab.Dramatiq, URL: v.URL(v.name), Queue: queue, Concurrency: 3, Env: c.env}.Work(t)
+		exporter.Await("main/"+queue+".DQ", "the delay queue's prefetch", func(r reading.Reading) bool { return r.Prefetch.Or(0) == 3000 })
+		exporter.Await("main/"+queue, "the prefetch and the threads", func(r reading.Reading) bool {
+			return r.Prefetch.Or(0) == c.prefetch && r.Concurrency.Or(0) == c.threads
+		})
+	}
+}
+
 func TestDramatiqsDelayQueueCountsAsDelayed(t *testing.T) {
 	t.Parallel()
 	v := newVhost(t, rabbit.Get(t))

@@ -319,6 +319,7 @@ func (s *managed) sample(r *queueRead) (source.Sample, error) {
 	sample.IdleWorkers, sample.Workers = consumers.describe(measures, r.Workers)
 	if consumers != nil {
 		sample.AcksEarly, sample.Prefetch, q.celery = consumers.acksEarly, consumers.prefetch, consumers.celery
+		sample.Concurrency = dramatiqThreads(consumers, s.consumers.of(q.name+delaySuffix, time.Now()))
 	}
 	s.celery.addTo(&sample, q.celery, s.Services)
 	return sample, nil

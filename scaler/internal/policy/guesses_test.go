@@ -446,3 +446,25 @@ func TestAFleetThatHasShownNothingDoublesWhileThereIsTime(t *testing.T) {
 	tl.see(0, "replicas: 2, readyReplicas: 2, ready: 0, acksEarly: true").see(20, "ready: 2000").want(5, step.WaitTarget)
 	tl.until(295).atLeast(100)
 }
+
+func TestConsumersOfRemovedPodsDoNotMakeTheOthersLarger(t *testing.T) {
+	for _, perPod := range []int{1, 4} {
+		tl := play(t, waitSpec)
+		tl.dryRun = true
+		// The consumers are counted late, and those of removed pods stay until their jobs end.
+		for i, at := range []struct{ pods, consuming int }{{10, 10}, {5, 10}, {1, 10}, {1, 4}, {1, 4}, {1, 4}, {6, 4}, {6, 9}, {6, 6}, {6, 6}, {2, 6}} {
+			tl.see(float64(20*i), "replicas: %d, readyReplicas: %[1]d, consumers: %d, concurrency: 8, prefetch: 16, ready: 0, inFlight: 8, arrived: %d, completed: %d",
+				at.pods, perPod*at.consuming, 8+16*i, 16*i)
+			if int(tl.last.Concurrency) != 8*perPod {
+				t.Errorf("%d processes a pod, at %+v: a pod runs %d jobs", perPod, at, tl.last.Concurrency)
+			}
+		}
+		// New pods have one process each.
+		for second := 220; second <= 260; second += 20 {
+			tl.see(float64(second), "consumers: 2, arrived: %d, completed: %d", 8+second, second)
+		}
+		if tl.last.Concurrency != 8 {
+			t.Errorf("after %d processes a pod became 1, it runs %d jobs", perPod, tl.last.Concurrency)
+		}
+	}
+}

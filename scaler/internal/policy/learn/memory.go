@@ -55,6 +55,7 @@ type Memory struct {
 	arrivals   Rate
 	polls      polls
 	consuming  consuming
+	processes  processes
 	intake     intake
 	starvation starvation
 	health     health
@@ -65,13 +66,13 @@ type Memory struct {
 }
 
 // Observe takes in an observation, given that the last one held until now.
-// It returns in with only the pods that consume counted as ready.
+// It returns in with only the pods that consume counted as ready, and with what is told of a consumer made that of a pod.
 func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clock) (observe.Observation, Estimates) {
 	now := clock.Now
 	if m.at.IsZero() {
 		m.at, m.last = now, observe.Observation{Replicas: in.Replicas, ReadyReplicas: in.ReadyReplicas}
 	}
-	in = m.consuming.observe(&m.last, in, now)
+	in = m.processes.observe(&m.last, m.consuming.observe(&m.last, in, now), now)
 	s := newSpan(&m.last, &in, now.Sub(m.at).Seconds())
 	m.polls.observe(&s)
 	known := m.trust(&s, clock)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weirscale/weir/scaler/internal/policy/observe"
 	"github.com/weirscale/weir/scaler/internal/policy/spec"
-	"github.com/weirscale/weir/shared/reading"
 )
 
 // allowedShare is the part of a short job's time in flight that is planned for as a wait.
@@ -79,13 +78,8 @@ func toldWorker(p *spec.Policy, acksEarly bool) Worker {
 	return w
 }
 
-// perPod turns a figure for each consumer into one for each pod, or zero.
-func perPod(in *observe.Observation, each reading.Value[int64]) float64 {
-	return float64(each.Or(0)) * max(math.Round(float64(in.Consumers.Or(0))/max(mayConsume(in), 1)), 1)
-}
-
 // ToldHolds is how many messages the broker lets a pod take, or zero.
-func ToldHolds(in *observe.Observation) float64 { return perPod(in, in.Prefetch) }
+func ToldHolds(in *observe.Observation) float64 { return float64(in.Prefetch.Or(0)) }
 
 // heartbeats learns from the workers' own count of running jobs.
 type heartbeats struct {

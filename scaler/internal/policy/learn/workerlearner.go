@@ -116,8 +116,8 @@ func (l *workerLearner) caughtUp(s *span) bool {
 func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	w, holds := told, max(t.holds, 1)
 	w.Holds, w.Full = t.holds, t.full
-	w.Told.Holds = t.holds > 0 && t.holds == ToldHolds(s.in)
-	if slots := perPod(s.in, s.in.Concurrency); slots > 0 {
+	w.Told.Holds = t.holds > 0 && t.holds == ToldHolds(s.in) || l.Told.Holds && t.holds == l.Holds // Only consumers can tell it.
+	if slots := float64(s.in.Concurrency.Or(0)); slots > 0 {
 		w.Slots, w.Told.Slots = slots, true
 	}
 	lateAcks := l.fit.fewest(holds) >= 1
@@ -147,9 +147,6 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	default:
 		w.Slots, w.Told.Slots = holds, false
 	}
-	// The consumers that a pod has are miscounted while pods come and go, and what they told is no less told for that.
-	w.Told.Holds = w.Told.Holds || l.Told.Holds && w.Holds == l.Holds
-	w.Told.Slots = w.Told.Slots || l.Told.Slots && w.Slots == l.Slots && s.in.Concurrency.IsKnown()
 	w.FewestSlots = w.Slots
 	// A range that has closed opens again only when its value no longer fits. One that the spec closed takes more doubt.
 	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < fitting && !s.redeployed

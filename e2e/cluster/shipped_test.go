@@ -83,7 +83,7 @@ var shippedWorkers = []shipped{
 	{name: "natsjs-gauge", broker: "nats", start: natsJS, env: map[string]string{"PROBE": "metric"}, setting: gauge, load: 1, hoards: true},
 	{name: "natsjs-probe", broker: "nats", start: natsJS, env: withProbe, setting: readyMade, load: 1, showsWaits: true},
 	{name: "sqs-consumer", broker: "sqs", start: sqsConsumer, load: 1},
-	{name: "sqs-consumer-probe", broker: "sqs", start: sqsConsumer, env: withProbe, setting: readyMade, load: 1},
+	{name: "sqs-consumer-probe", broker: "sqs", start: sqsConsumer, env: withProbe, setting: readyMade, onSIGTERM: finishes, load: 1},
 }
 
 // A starter makes a worker's queue, and says how to run it.

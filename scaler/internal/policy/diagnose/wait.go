@@ -50,7 +50,7 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 		return trouble(condition, MaxScaleUp, "Keeping targetWait needs faster growth than maxScaleUp allows. Raise it, minReplicas or targetWait.")
 	case f.Overflow.Dropping:
 		return trouble(condition, QueueFull, "The queue is at its maximum length, so the broker drops or refuses messages. Raise that length, or minReplicas.")
-	case w.Timed && f.Deepest*w.JobSeconds/w.Slots > target:
+	case w.Timed && w.WaitBehind(f.Deepest) > target:
 		return trouble(condition, Prefetch, prefetchAdvice(p, w, f))
 	case slowStart:
 		return trouble(condition, SlowColdStart, "Pods take longer than targetWait to start, so messages that find none running are late. Set minReplicas, raise targetWait, or make pods start faster.")
@@ -72,7 +72,7 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates) bool {
 	w := &known.Worker
 	behindRareJob := max(rareJobFactor*w.JobSeconds, w.LongestJobSeconds) / math.Sqrt(w.Slots)
-	inSlowPod := 2 * w.Prefetched() * w.JobSeconds / w.Slots
+	inSlowPod := 2 * w.WaitBehind(w.Prefetched())
 	longest := max(behindRareJob, inSlowPod)
 	if w.Acks == learn.AcksEarly && !in.Running.IsKnown() {
 		longest *= 2 // Unseen jobs are timed only roughly.

@@ -6,6 +6,8 @@ import "math"
 const (
 	// jobVariance is that of most job times, where that of random ones is 1.
 	jobVariance = 0.6
+	// Short jobs are seldom caught in flight, which adds this variance over the slot-seconds that were seen.
+	samplingVariance = 4
 	// modelError is by how much the job times of two stretches may differ beyond chance, and drift by how much they move in a minute.
 	modelError, drift = 0.05, 0.06
 	// A stretch is this far off where its jobs only began or only ended.
@@ -36,8 +38,8 @@ var unknownCandidate = candidate{linger: 0.7, jobDoubt: 100, lingerDoubt: 0.09}
 // age is how long the stretch's jobs had run.
 func (c *candidate) age(jobs float64) float64 { return (c.ages + c.seconds + 1) / (c.busy + jobs) }
 
-// settle takes the jobs that run to be as old as if the stretch's load had long been there.
-func (c *candidate) settle(over stretch) {
+// assumeSteady takes the jobs that run to be as old as if the stretch's load had long been there.
+func (c *candidate) assumeSteady(over stretch) {
 	c.ages, c.past = c.busy*c.seconds/over.jobs, c.seconds/over.seconds
 }
 

@@ -9,6 +9,10 @@ const (
 	bunchShare = 0.5
 	// Each scale-up counts for this much less than the next.
 	ackFade = 0.01
+	// The verdict takes this many times less evidence to keep, and as many times more where other signs speak against it.
+	ackHysteresis = 1.5
+	// Nearly every new pod has work, so at least this share of them must have completed a message.
+	leastFirstAcks = 0.6
 )
 
 // firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
@@ -16,8 +20,8 @@ const (
 type firstAcks struct {
 	// first is the time and the completions just after some pods were added, and next those a little later.
 	first, next work
-	// added is how many pods those were, the last of them age seconds ago.
-	added, age float64
+	// added is how many pods those were, the last of them age seconds ago. They made a fleet of so many.
+	added, age, fleet float64
 	// Over all such pods, so many first completions were beyond the usual ones, with this variance by chance.
 	pods, excess, variance float64
 }
@@ -39,14 +43,15 @@ func (a *firstAcks) observe(s *span) {
 		a.age = 0
 	}
 	switch {
-	case !counted || pods(s.in) < pods(s.last) || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
-		// Some pods may be out of work, or they keep coming.
-		a.first, a.next, a.added = work{}, work{}, 0
+	case !counted || pods(s.in) < a.fleet/2 || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
+		// Most pods have gone, some may be out of work, or they keep coming.
+		a.first, a.next, a.added, a.fleet = work{}, work{}, 0, 0
 	case added > 0 || a.added > 0 && a.age < window:
 		a.first.add(work{seconds: min(s.seconds, window), jobs: jobs}, 0)
-		a.added += added
+		a.added, a.fleet = a.added+added, pods(s.in)
 	case a.added > 0:
-		a.next.add(work{seconds: s.seconds, jobs: jobs}, 0)
+		// A first order is a guess, and shrinks at once. Those that stay then stand for all.
+		a.next.add(work{seconds: s.seconds, jobs: jobs * max(a.fleet/pods(s.in), 1)}, 0)
 	}
 	if a.next.seconds < usualWindows*window {
 		return
@@ -57,23 +62,22 @@ func (a *firstAcks) observe(s *span) {
 	a.pods = a.pods*keep + a.added
 	a.excess = a.excess*keep + a.first.jobs - usual
 	doubt := modelError * usual
-	if pods(s.in) > a.added {
+	if a.fleet > a.added {
 		doubt += bunchShare * math.Abs(a.first.jobs-usual)
 	}
 	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + doubt*doubt
-	a.first, a.next, a.added = work{}, work{}, 0
+	a.first, a.next, a.added, a.fleet = work{}, work{}, 0, 0
 }
 
-// early reports whether the first completions stand out. That takes less evidence to keep than to reach,
-// and more where other signs speak against it.
+// early reports whether the first completions stand out.
 func (a *firstAcks) early(doubted, before bool) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
 	if before {
-		need /= 1.5
+		need /= ackHysteresis
 	} else if doubted {
-		need *= 1.5
+		need *= ackHysteresis
 	}
-	return a.excess > max(need, 0.6*a.pods) // Nearly every new pod has work.
+	return a.excess > max(need, leastFirstAcks*a.pods)
 }
 
 // slots is how many jobs such a pod starts at once.

@@ -91,13 +91,13 @@ func shiftMinutes[T any](values []T, minute *float64, clock float64) {
 
 // Spread is by how many seconds the wait behind so many messages in one pod varies.
 func (w *Worker) Spread(ahead float64) float64 {
-	return jobSpread * math.Sqrt(ahead) * w.JobSeconds / w.Slots
+	return jobSpread * w.WaitBehind(math.Sqrt(ahead))
 }
 
 // count takes in messages that have started after about so long, with so many others waiting in a pod.
 func (l *lateness) count(messages, waited, target, poll float64, w *Worker, deepest float64) {
 	// A wait is known only to within a reading and a pod's luck, so one near the target is partly late.
-	inPod := deepest * w.JobSeconds / w.Slots
+	inPod := w.WaitBehind(deepest)
 	blur, luck := min(max(poll, 1), target/4), max(2*w.Spread(deepest), slowPod*inPod)
 	late := func(waited float64) float64 {
 		return messages * min(max((waited-target+blur+luck)/(blur+2*luck), 0), 1)

@@ -91,7 +91,7 @@ func (f *slotFit) observe(s *span, now load, holds float64) {
 		return
 	case f.midway:
 		for i := range f.candidates {
-			f.candidates[i].settle(f.open)
+			f.candidates[i].assumeSteady(f.open)
 		}
 		f.midway = false
 	default:
@@ -107,8 +107,7 @@ func (f *slotFit) candidate(choice int) *candidate {
 
 // compare adds the stretch's errors to the misfits.
 func (f *slotFit) compare() {
-	// Short jobs are seldom caught in flight, which adds to chance.
-	chance := jobVariance/f.open.jobs + 4/(f.candidate(runsAll).seconds+1) + modelError*modelError
+	chance := jobVariance/f.open.jobs + samplingVariance/(f.candidate(runsAll).seconds+1) + modelError*modelError
 	errors := make([]float64, len(f.candidates))
 	for i := range errors {
 		errors[i] = f.candidates[i].measure(f.open, chance)

@@ -53,6 +53,9 @@ func (w *Worker) Prefetched() float64 {
 	return w.Holds - w.Slots
 }
 
+// WaitBehind is how long a message waits in a pod behind so many others.
+func (w *Worker) WaitBehind(messages float64) float64 { return messages * w.JobSeconds / w.Slots }
+
 // HiddenSeconds is how long a message that counts as running may in truth have waited, in a pod that is slower than most.
 func (w *Worker) HiddenSeconds() float64 {
 	return slowerJobs * w.JobSeconds * (1 - w.FewestSlots/w.Slots)

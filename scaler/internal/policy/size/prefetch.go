@@ -28,7 +28,7 @@ func StartsInTime(p *spec.Policy, w *learn.Worker, f *learn.Flow) float64 {
 // what the others hold, so only those that are there before a rush can share it.
 func (s sizing) keepForLargePrefetch(d *Demand) {
 	w, f := s.worker, s.flow
-	if full := w.Prefetched() * w.JobSeconds / w.Slots; w.Timed && full > nearlyLate*s.p.Wait.Seconds() {
+	if w.Timed && w.WaitBehind(w.Prefetched()) > nearlyLate*s.p.Wait.Seconds() {
 		// It grows in steps, since the job time may be wrong.
 		busy := min(f.Arrivals.Lasting*w.JobSeconds/w.Slots, float64(s.in.ReadyPods()))
 		d.Raise(step.RoundUp(lightLoad*busy-spareRounding), step.Reserve, "a full pod would be late, so the pods are kept from filling")

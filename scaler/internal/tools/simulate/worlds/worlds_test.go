@@ -67,6 +67,7 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"a restart keeps what first completions showed":   {"Restarts", 197, 185_000},
 		"idle pods that hold nothing still ack early":     {"Old", 58, 125_000},
 		"dropped messages are late, and earn a reserve":   {"A queue of limited", 8, 125_000},
+		"a first order that shrinks shows early acks":     {"A few minutes", 119, 6_500},
 		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},
 	} {
 		t.Run(name, func(t *testing.T) {

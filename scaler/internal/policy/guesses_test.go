@@ -468,3 +468,17 @@ func TestConsumersOfRemovedPodsDoNotMakeTheOthersLarger(t *testing.T) {
 		}
 	}
 }
+
+func TestConsumersThatAreFirstCountedAfterAScaleDown(t *testing.T) {
+	const told = "concurrency: 8, prefetch: 16, ready: 0, inFlight: 4, "
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	tl.see(0, told+"replicas: 10, readyReplicas: 10, consumers: 0").see(10, "replicas: 4, readyReplicas: 4").see(12, "consumers: 10").until(120)
+	if tl.last.Concurrency != 8 {
+		t.Errorf("beside six pods that may be finishing, a pod runs %d jobs", tl.last.Concurrency)
+	}
+	// By now they have gone, so those that stay have more processes than it seemed.
+	if tl.see(121, "consumers: 12").until(700).last.Concurrency != 24 {
+		t.Errorf("a pod with three processes runs %d jobs", tl.last.Concurrency)
+	}
+}

@@ -19,10 +19,12 @@ func (q *silence) observe(s *span, eachPod float64, working bool, clock *step.Cl
 	if pods(s.in) != pods(s.last) {
 		q.resizedAt = clock.Now
 	}
+	// A pod has let go of a message, so a slot of it has come free. The counter may show that later.
+	if s.rise < 0 && ready(s.last) == 0 && clock.Now.Sub(q.resizedAt).Seconds() > s.settle() {
+		q.idleSlots = 0
+	}
 	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)
-	// A message that a pod held has started, so a slot of that pod has come free.
-	freed := s.rise < 0 && ready(s.last) == 0 && clock.Now.Sub(q.resizedAt).Seconds() > s.settle()
-	if broken = !working || finished(s, q.idleSlots >= 0 && !freed); broken {
+	if broken = !working || finished(s, q.idleSlots >= 0); broken {
 		q.since = time.Time{}
 		if ready(s.in) == 0 {
 			q.idleSlots = pods(s.in) * eachPod

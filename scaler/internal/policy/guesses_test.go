@@ -381,20 +381,6 @@ func TestWhatWasToldStaysToldWhileConsumersAreMiscounted(t *testing.T) {
 	}
 }
 
-func TestWorkersThatMayAcknowledgeEarlyAreNotHealthyForStartingJobs(t *testing.T) {
-	// Four pods hang with idle slots. Every other message starts in one of those, and the rest wait in the pods.
-	tl := knowing(t, waitSpec, 2, 5)
-	tl.dryRun = true
-	tl.see(0, "replicas: 4, readyReplicas: 4, ready: 0, inFlight: 120, arrived: 130, completed: 10").see(1, "inFlight: 60, completed: 70")
-	for message := range 30 {
-		tl.see(float64(10+10*message), "inFlight: %d, arrived: %d, completed: %d", 61+message, 132+2*message, 71+message)
-	}
-	if f := tl.finds(workers, diagnose.NothingFinishes).finding(workers); !f.Unknown {
-		t.Errorf("got %+v", f)
-	}
-	tl.see(301, "inFlight: 89, completed: 101").finds(workers, diagnose.Working)
-}
-
 func TestTheFewPodsThatWereFedCanStallToo(t *testing.T) {
 	tl := knowing(t, waitSpec, 2, 5)
 	tl.dryRun = true
@@ -425,17 +411,6 @@ func TestARestartDoesNotMakeABacklogFresh(t *testing.T) {
 	}
 	if waited := tl.restart().see(300, "arrived: 382, completed: 300").last.WaitSeconds.Or(0); waited < 70 || waited > 90 {
 		t.Errorf("80 messages that came at one a second have waited %v s", waited)
-	}
-}
-
-func TestWaitsInAStandingBacklogAreUnknownWithoutCounters(t *testing.T) {
-	for age, want := range map[string]string{"null": diagnose.WaitUnseen, "8": diagnose.OnTarget} {
-		tl := play(t, "targetWait: 30s, maxReplicas: 50, concurrency: 1, secondsToProcessOneJob: 1")
-		tl.dryRun = true
-		for second := range 120 {
-			tl.see(float64(second), "replicas: 2, readyReplicas: 2, ready: %d, inFlight: 2, oldestAgeSeconds: %s", 10+second%2, age)
-		}
-		tl.finds(waitTarget, want)
 	}
 }
 

@@ -77,7 +77,7 @@ func HidesWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimates)
 	if w.Acks == learn.AcksEarly && !in.Running.IsKnown() {
 		longest *= 2 // Unseen jobs are timed only roughly.
 	}
-	return in.AcksEarly || !in.InFlight.IsKnown() || w.Prefetched() > 0 && longest > p.Wait.Seconds()
+	return in.AcksEarly || !in.InFlight.IsKnown() || known.ParkedMayWait || w.Prefetched() > 0 && longest > p.Wait.Seconds()
 }
 
 // mayBeLate reports whether recent messages may have waited too long in a pod. Once pods are known to run all that they hold, none did.
@@ -93,6 +93,8 @@ func blindToWaits(p *spec.Policy, in *observe.Observation, known *learn.Estimate
 		return "Each partition waits apart, and its offsets do not show when a job starts."
 	case in.AcksEarly || !in.InFlight.IsKnown():
 		return "The broker does not show the messages that wait inside workers. Have the workers acknowledge each message, and on RabbitMQ keep the management API on."
+	case known.ParkedMayWait:
+		return "Some messages stay in flight. They are taken to be held for later, but may be waiting in pods behind long jobs."
 	case HidesWaits(p, in, known):
 		return fmt.Sprintf("Pods prefetch, so a message can wait unseen behind a long job, and more pods cannot help it. Lower the prefetch to the %s that a pod runs "+
 			"(in Celery, worker_prefetch_multiplier=1 with task_acks_late).", step.Count(step.RoundUp(w.Slots), "job"))

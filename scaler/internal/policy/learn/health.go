@@ -72,12 +72,12 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 		earlyAcks = w.Slots
 	}
 	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
-	h.interrupted = h.silence.observe(s, earlyAcks, working, clock) && in.Whole() || h.interrupted
+	h.interrupted = h.silence.observe(s, earlyAcks, w.Holds, working, clock) && in.Whole() || h.interrupted
 	// Unless it was told otherwise, any pod that holds several messages may acknowledge early, with more slots than were learned.
 	if !w.Told.Acks || w.Acks == AcksEarly && !w.Told.Slots {
 		earlyAcks = max(earlyAcks, math.Floor(w.Holds/usualHoldsPerSlot))
 	}
-	if h.doubt.observe(s, earlyAcks, working, clock) && w.Timed {
+	if h.doubt.observe(s, earlyAcks, w.Holds, working, clock) && w.Timed {
 		h.usualJobSeconds = w.JobSeconds
 	}
 	if s.redeployed {

@@ -36,6 +36,8 @@ type intake struct {
 	// parked messages are in flight but no work: tasks for later, and delayed retries.
 	// For returning seconds some may be ready, on their way from a removed pod.
 	parked, returning float64
+	// mayWait means that they could instead be prefetched messages, behind long jobs.
+	mayWait bool
 	// excess is the least beyond the line over the last excessFor seconds.
 	excess, excessFor float64
 	floor             floor

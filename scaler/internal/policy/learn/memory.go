@@ -34,6 +34,8 @@ type Estimates struct {
 	JobsUnseen bool
 	// Parked is how many of the messages in flight are no work.
 	Parked int64
+	// ParkedMayWait means that they were not told apart for sure from messages that wait behind long jobs.
+	ParkedMayWait bool
 
 	Health Health
 	// Starved caps the size while pods get no work beside a backlog.
@@ -90,7 +92,7 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 		m.intake.observe(&s, &m.flow.worker.Worker, longestWait)
 		known.Flow = m.flow.observe(p, s, &m.intake, known.Worker, clock)
 		known.Worker = m.flow.worker.Worker
-		known.Parked = min(int64(m.intake.parked), in.InFlight.Or(0))
+		known.Parked, known.ParkedMayWait = min(int64(m.intake.parked), in.InFlight.Or(0)), m.intake.mayWait
 		known.WaitSeconds = known.Flow.waitSeconds(p, &in)
 	} else {
 		m.flow = nil

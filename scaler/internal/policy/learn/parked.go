@@ -10,6 +10,7 @@ func (t *intake) findParked(s *span, w *Worker, longestWait float64) {
 	} else {
 		t.parked = min(t.parked, held)
 	}
+	t.mayWait = t.mayWait && t.parked > 0 && !t.proven
 	t.silence += s.seconds
 	if s.completed.Or(0) > 0 || !s.completed.IsKnown() && s.rise < 0 {
 		t.usual, t.pause, t.silence = t.holds, t.silence-s.seconds, 0
@@ -18,7 +19,7 @@ func (t *intake) findParked(s *span, w *Worker, longestWait float64) {
 	}
 
 	if least := t.floor.observe(s, t.parked, w, longestWait); least > 0 && all > 0 && !t.proven {
-		t.parked += least
+		t.parked, t.mayWait = t.parked+least, t.mayWait || w.Prefetched() > 0
 		t.holds, t.usual, t.full = 0, 0, false
 	}
 

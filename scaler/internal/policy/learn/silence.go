@@ -14,13 +14,15 @@ type silence struct {
 	idleSlots float64
 }
 
-// observe takes in a span, where a pod may acknowledge so many messages early. It reports whether the span was not silent.
-func (q *silence) observe(s *span, eachPod float64, working bool, clock *step.Clock) (broken bool) {
+// observe takes in a span, where a pod may acknowledge so many messages early, and holds so many more. It reports whether the span was not silent.
+func (q *silence) observe(s *span, eachPod, holds float64, working bool, clock *step.Clock) (broken bool) {
 	if pods(s.in) != pods(s.last) {
 		q.resizedAt = clock.Now
 	}
-	// A pod has let go of a message, so a slot of it has come free. The counter may show that later.
-	if s.rise < 0 && ready(s.last) == 0 && clock.Now.Sub(q.resizedAt).Seconds() > s.settle() {
+	// Where a pod has let go of a message, a slot of it has come free, though the counter may show that later.
+	// Beside a backlog, pods that have taken their fill have no idle slot.
+	steady := clock.Now.Sub(q.resizedAt).Seconds()
+	if ready(s.last) == 0 && s.rise < 0 && steady > s.poll || ready(s.last) > 0 && steady > s.settle() && inFlight(s.last) > (pods(s.last)-1)*holds {
 		q.idleSlots = 0
 	}
 	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)

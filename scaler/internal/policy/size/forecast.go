@@ -28,7 +28,7 @@ func (s sizing) prepareForBursts(d *Demand, usualRate float64, clock *step.Clock
 	for _, k := range s.flow.Patterns {
 		slots := k.Messages / max(burstAimShare*(s.aim(s.p.Wait)+k.Seconds)/job+burstFirstJob, 1)
 		if at := learn.UnixTime(math.Round(k.At)); d.Forecast == nil || at.Before(d.Forecast.At) {
-			d.Forecast = &Forecast{At: at, PeriodSeconds: math.Round(k.Period), Messages: int64(k.Messages), Replicas: s.podsFor(usual + slots)}
+			d.Forecast = &Forecast{At: at, PeriodSeconds: math.Round(k.Period), Messages: int64(step.RoundUp(k.Messages)), Replicas: s.podsFor(usual + slots)}
 		}
 		from := k.At - s.flow.PodStart - k.Lead()
 		clock.RecheckAt(learn.UnixTime(from))
@@ -38,9 +38,11 @@ func (s sizing) prepareForBursts(d *Demand, usualRate float64, clock *step.Clock
 		}
 	}
 	if wanted > 0 {
+		// The usual load may have ebbed, and no pod is ordered without a message to work on.
+		size := min(s.podsFor(usual+wanted), step.RoundUp(float64(s.in.Unfinished())+messages))
 		// Bursts that are due together are one forecast.
-		d.Forecast.Messages, d.Forecast.Replicas = max(d.Forecast.Messages, int64(messages)), max(d.Forecast.Replicas, s.podsFor(usual+wanted))
-		d.Raise(s.podsFor(usual+wanted), step.Forecast, "a burst of about %s is due at %s, as one has come every %s",
+		d.Forecast.Messages, d.Forecast.Replicas = max(d.Forecast.Messages, int64(step.RoundUp(messages))), max(d.Forecast.Replicas, size)
+		d.Raise(size, step.Forecast, "a burst of about %s is due at %s, as one has come every %s",
 			step.Count(step.RoundUp(messages), "message"), d.Forecast.At.Format("15:04:05 UTC"), step.Span(step.Duration(d.Forecast.PeriodSeconds)))
 	}
 }

@@ -68,6 +68,7 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"idle pods that hold nothing still ack early":     {"Old", 58, 125_000},
 		"dropped messages are late, and earn a reserve":   {"A queue of limited", 8, 125_000},
 		"a first order that shrinks shows early acks":     {"A few minutes", 119, 6_500},
+		"a forecast orders no pod beyond its messages":    {"Recurring", 2178, 480_000},
 		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},
 	} {
 		t.Run(name, func(t *testing.T) {

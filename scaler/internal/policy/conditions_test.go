@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"testing"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
+)
+
+func TestWorkersThatMayAcknowledgeEarlyAreNotHealthyForStartingJobs(t *testing.T) {
+	// Four pods hang with idle slots. Every other message starts in one of those, and the rest wait in the pods.
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	tl.see(0, "replicas: 4, readyReplicas: 4, ready: 0, inFlight: 120, arrived: 130, completed: 10").see(1, "inFlight: 60, completed: 70")
+	for message := range 30 {
+		tl.see(float64(10+10*message), "inFlight: %d, arrived: %d, completed: %d", 61+message, 132+2*message, 71+message)
+	}
+	if f := tl.finds(workers, diagnose.NothingFinishes).finding(workers); !f.Unknown {
+		t.Errorf("got %+v", f)
+	}
+	tl.see(301, "inFlight: 89, completed: 101").finds(workers, diagnose.Working)
+}
+
+func TestWaitsInAStandingBacklogAreUnknownWithoutCounters(t *testing.T) {
+	for age, want := range map[string]string{"null": diagnose.WaitUnseen, "8": diagnose.OnTarget} {
+		tl := play(t, "targetWait: 30s, maxReplicas: 50, concurrency: 1, secondsToProcessOneJob: 1")
+		tl.dryRun = true
+		for second := range 120 {
+			tl.see(float64(second), "replicas: 2, readyReplicas: 2, ready: %d, inFlight: 2, oldestAgeSeconds: %s", 10+second%2, age)
+		}
+		tl.finds(waitTarget, want)
+	}
+}
+
+func TestLongJobsThatEndOneByOneAreHealthy(t *testing.T) {
+	for name, at := range map[string]func(second int) (pods, ready, inFlight, completed int){
+		"the fleet shrinks": func(s int) (int, int, int, int) { return 200 - s/3, 0, 500 - s/10, s / 10 },
+		"the counter lags":  func(s int) (int, int, int, int) { return 10, 0, 500 - s/10, max(s-4, 0) / 10 },
+		"the fleet grows":   func(s int) (int, int, int, int) { return 1 + s/20, 99, 50 * (1 + s/20), s / 10 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tl := play(t, waitSpec)
+			tl.dryRun = true
+			tl.history = Restore(v1alpha1.Record{Learned: &v1alpha1.Learned{JobSeconds: new(20.0), Concurrency: new(50.0), Prefetch: new(50.0), PrefetchIsLimit: true}}, epoch)
+			for second := range 400 {
+				pods, ready, inFlight, completed := at(second)
+				tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, ready: %d, inFlight: %d, completed: %d", pods, ready, inFlight, completed)
+			}
+			tl.finds(workers, diagnose.Working)
+		})
+	}
+}
+
+func TestMessagesThatStayInPrefetchingPodsMayBeWaiting(t *testing.T) {
+	tl := play(t, "targetWait: 10m, maxReplicas: 50")
+	tl.dryRun = true
+	tl.history = Restore(v1alpha1.Record{Learned: &v1alpha1.Learned{
+		JobSeconds: new(1.0), Concurrency: new(4.0), Prefetch: new(16.0), PrefetchIsLimit: true, Acknowledges: v1alpha1.AcknowledgesEarly,
+	}}, epoch)
+	for second := range 200 {
+		tl.see(float64(second), "replicas: 4, readyReplicas: 4, ready: 0, inFlight: 16, arrived: %d, completed: %d", 16+second, second)
+	}
+	if tl.finds(waitTarget, diagnose.WaitUnseen).last.Parked != 16 {
+		t.Errorf("%d are parked, want 16", tl.last.Parked)
+	}
+}

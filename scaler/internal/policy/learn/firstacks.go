@@ -18,12 +18,17 @@ const (
 // firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
 // for each slot at once and then pauses, where any other completes more as time goes on.
 type firstAcks struct {
+	scaleUp
+	// Over all added pods, so many first completions were beyond the usual ones, with this variance by chance.
+	pods, excess, variance float64
+}
+
+// scaleUp is the one that is being watched.
+type scaleUp struct {
 	// first is the time and the completions just after some pods were added, and next those a little later.
 	first, next work
 	// added is how many pods those were, the last of them age seconds ago. They made a fleet of so many.
 	added, age, fleet float64
-	// Over all such pods, so many first completions were beyond the usual ones, with this variance by chance.
-	pods, excess, variance float64
 }
 
 // restoredAcks starts from evidence that is firm, but from too few pods to be settled.
@@ -45,7 +50,7 @@ func (a *firstAcks) observe(s *span) {
 	switch {
 	case !counted || pods(s.in) < a.fleet/2 || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
 		// Most pods have gone, some may be out of work, or they keep coming.
-		a.first, a.next, a.added, a.fleet = work{}, work{}, 0, 0
+		a.scaleUp = scaleUp{}
 	case added > 0 || a.added > 0 && a.age < window:
 		a.first.add(work{seconds: min(s.seconds, window), jobs: jobs}, 0)
 		a.added, a.fleet = a.added+added, pods(s.in)
@@ -66,7 +71,7 @@ func (a *firstAcks) observe(s *span) {
 		doubt += bunchShare * math.Abs(a.first.jobs-usual)
 	}
 	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + doubt*doubt
-	a.first, a.next, a.added, a.fleet = work{}, work{}, 0, 0
+	a.scaleUp = scaleUp{}
 }
 
 // early reports whether the first completions stand out.

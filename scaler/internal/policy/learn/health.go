@@ -38,9 +38,9 @@ type Health struct {
 }
 
 type health struct {
-	unreadySince, busySince      time.Time
-	silence, doubt               silence
-	busySeconds, usualJobSeconds float64
+	unreadySince, busySince, resizedAt time.Time
+	silence, doubt                     silence
+	busySeconds, usualJobSeconds       float64
 	// interrupted means that there has been a reading with no silence.
 	interrupted bool
 	// progressAt is when a message last arrived or was completed.
@@ -72,12 +72,18 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 		earlyAcks = w.Slots
 	}
 	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
-	h.interrupted = h.silence.observe(s, earlyAcks, w.Holds, working, clock) && in.Whole() || h.interrupted
+	if pods(in) != pods(last) {
+		h.resizedAt = clock.Now
+	}
+	noneIdle := noSlotIdle(s, w.Holds, clock.Now.Sub(h.resizedAt).Seconds())
+	if h.silence.observe(s, earlyAcks, noneIdle, working, clock) && in.Whole() {
+		h.interrupted = true
+	}
 	// Unless it was told otherwise, any pod that holds several messages may acknowledge early, with more slots than were learned.
 	if !w.Told.Acks || w.Acks == AcksEarly && !w.Told.Slots {
 		earlyAcks = max(earlyAcks, math.Floor(w.Holds/usualHoldsPerSlot))
 	}
-	if h.doubt.observe(s, earlyAcks, w.Holds, working, clock) && w.Timed {
+	if h.doubt.observe(s, earlyAcks, noneIdle, working, clock) && w.Timed {
 		h.usualJobSeconds = w.JobSeconds
 	}
 	if s.redeployed {

@@ -9,20 +9,22 @@ import (
 // silence is a time with work in which no job ends. Workers that acknowledge early
 // complete a message as it starts, so completions can go on until every slot is taken.
 type silence struct {
-	since, resizedAt time.Time
+	since time.Time
 	// idleSlots is how many completions there may yet be with no job ending.
 	idleSlots float64
 }
 
-// observe takes in a span, where a pod may acknowledge so many messages early, and holds so many more. It reports whether the span was not silent.
-func (q *silence) observe(s *span, eachPod, holds float64, working bool, clock *step.Clock) (broken bool) {
-	if pods(s.in) != pods(s.last) {
-		q.resizedAt = clock.Now
+// noSlotIdle reports whether the next completion must be a job's end, in pods that hold so many and have not changed for steady seconds.
+func noSlotIdle(s *span, holds, steady float64) bool {
+	if ready(s.last) == 0 {
+		return s.rise < 0 && steady > s.poll // A pod has let go of a message, though the counter may show that later.
 	}
-	// Where a pod has let go of a message, a slot of it has come free, though the counter may show that later.
-	// Beside a backlog, pods that have taken their fill have no idle slot.
-	steady := clock.Now.Sub(q.resizedAt).Seconds()
-	if ready(s.last) == 0 && s.rise < 0 && steady > s.poll || ready(s.last) > 0 && steady > s.settle() && inFlight(s.last) > (pods(s.last)-1)*holds {
+	return steady > s.settle() && inFlight(s.last) > (pods(s.last)-1)*holds // The pods have taken their fill of a backlog.
+}
+
+// observe takes in a span, where a pod may acknowledge so many messages early. It reports whether the span was not silent.
+func (q *silence) observe(s *span, eachPod float64, noneIdle, working bool, clock *step.Clock) (broken bool) {
+	if noneIdle {
 		q.idleSlots = 0
 	}
 	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)

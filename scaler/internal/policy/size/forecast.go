@@ -41,8 +41,9 @@ func (s sizing) prepareForBursts(d *Demand, usualRate float64, clock *step.Clock
 		// The usual load may have ebbed, and no pod is ordered without a message to work on.
 		size := min(s.podsFor(usual+wanted), step.RoundUp(float64(s.in.Unfinished())+messages))
 		// Bursts that are due together are one forecast.
-		d.Forecast.Messages, d.Forecast.Replicas = max(d.Forecast.Messages, int64(step.RoundUp(messages))), max(d.Forecast.Replicas, size)
+		due := step.RoundUp(messages)
+		d.Forecast.Messages, d.Forecast.Replicas = max(d.Forecast.Messages, int64(due)), max(d.Forecast.Replicas, size)
 		d.Raise(size, step.Forecast, "a burst of about %s is due at %s, as one has come every %s",
-			step.Count(step.RoundUp(messages), "message"), d.Forecast.At.Format("15:04:05 UTC"), step.Span(step.Duration(d.Forecast.PeriodSeconds)))
+			step.Count(due, "message"), d.Forecast.At.Format("15:04:05 UTC"), step.Span(step.Duration(d.Forecast.PeriodSeconds)))
 	}
 }

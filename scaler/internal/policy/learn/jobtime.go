@@ -8,8 +8,6 @@ const (
 	settledJobs, recentJobs = 300.0, 20.0
 	// A shift by this factor and this many standard deviations is no accident.
 	shiftFactor, shiftDeviations = 1.5, 3.0
-	// provingJobs are the fewest that prove a bound.
-	provingJobs = 12
 	// lateRatesLag is about how many seconds old approximate rates are.
 	lateRatesLag = 240.0
 )
@@ -55,8 +53,8 @@ func restoredJobTime(seconds, running float64) jobTime {
 }
 
 // count takes in a span in which so many slots were busy, and so many more jobs began than ended.
-func (t *jobTime) count(s *span, busy, begun float64, backlog bool) {
-	jobs := s.completed.Or(0)
+func (t *jobTime) count(s *span, busy, begun float64) {
+	jobs, backlog := s.completed.Or(0), s.backlog()
 	// Jobs that outlast the others by far may be poison. Their time counts only if they end, and shows no shift.
 	if t.measured && t.pendingFor > max(patience, stillJobs*t.settled.perJob()) && (jobs > 0 || backlog) {
 		if jobs > 0 && inFlight(s.in)-inFlight(s.last)+float64(s.in.AcknowledgedJobs()-s.last.AcknowledgedJobs()) < 0 {
@@ -115,46 +113,4 @@ func (t *jobTime) scale(factor float64) {
 	t.settled.seconds *= factor
 	t.recent.seconds *= factor
 	t.pending.seconds *= factor
-}
-
-// jobBound is the pod time that a job takes, for a broker that counts no completions. Each fall of the backlog proves
-// that at least so many jobs were done, so it errs long: too short a guess would make messages late.
-type jobBound struct {
-	seconds float64
-	proven  bool
-	// pool is the busy time and the latest falls. run is those since the falls last were too few for a shorter bound.
-	pool, run work
-	// fall is the last span's, which is counted with the next, and pods how many there were.
-	fall, pods float64
-}
-
-// observe takes in a span's work. While a backlog lasts the bound doubles every so many seconds,
-// up to what the falls allow, so that a backlog that lasts adds pods until it does not.
-func (b *jobBound) observe(s *span, busyPods, holds float64, backlog bool, doubling float64) {
-	done := work{seconds: busyPods * s.seconds, jobs: b.fall}
-	b.pool.add(done, 0)
-	b.run.add(done, 0)
-	b.fall = max(-s.rise, 0)
-	if added := s.readPods - b.pods; added > 0 {
-		// New pods may acknowledge their first messages at once, which proves nothing. Those are no more than they hold.
-		first := math.Inf(1)
-		if s.in.InFlight.IsKnown() {
-			first = added * max(holds, 1)
-		}
-		b.fall = max(min(b.fall, b.pods*s.gap/b.seconds), b.fall-first)
-	}
-	b.pods = s.readPods
-	if sure := b.pool.sure(); backlog && b.seconds < sure {
-		b.seconds = min(b.seconds*math.Exp2(min(s.seconds/doubling, 1)), sure)
-	}
-	if b.pool.jobs >= provingJobs {
-		b.proven, b.pool = true, work{}
-	}
-	switch {
-	case b.run.jobs >= provingJobs && b.run.sure() < b.seconds:
-		// One proof can only halve it, since that may have been a purge.
-		b.seconds, b.run = max(b.run.sure(), b.seconds/2), work{}
-	case b.run.seconds > b.seconds*b.run.jobs && s.sinceReading == 0 && b.run.seconds > 0 && b.fall == 0:
-		b.run = work{}
-	}
 }

@@ -63,6 +63,9 @@ func (s *span) unaccounted() (messages float64, known bool) {
 	return s.arrived.Or(0) - s.completed.Or(0) - s.rise, known
 }
 
+// backlog reports whether messages waited at the broker beside ready pods.
+func (s *span) backlog() bool { return ready(s.last) > 0 && pods(s.last) > 0 }
+
 // settle is how long a change of pods takes to show in the readings.
 func (s *span) settle() float64 { return 2*s.poll + 1 }
 

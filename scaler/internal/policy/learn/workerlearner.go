@@ -11,9 +11,6 @@ import (
 const (
 	// leastPrefetch is the most that a pod that prefetches runs of what it holds. Less prefetch cannot be told from none.
 	leastPrefetch = 0.67
-	// Without counters a pod is first taken to do a job in this share of targetWait. Beside a backlog that
-	// doubles in about a pod start or, once falls have proven it, in provenDoubling times a start and a wait.
-	boundGuess, provenDoubling = 0.2, 8.0
 	// Rates that are minutes old miss that jobs have slowed, so the bound may lengthen their job time by up to this factor.
 	lateRatesError = 1.5
 	// So many times the completions that the fleet could do are no chance.
@@ -164,22 +161,15 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 
 // count takes in the span's work.
 func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart float64) {
-	backlog := ready(s.last) > 0 && pods(s.last) > 0
-	if l.bound.seconds == 0 {
-		l.bound.seconds = max(boundGuess*min(p.Wait.Seconds(), 600), ShortestJob)
-	}
+	l.bound.seconds = cmp.Or(l.bound.seconds, GuessedJob(p.Wait))
 	switch {
 	case !s.comparable:
 	case !s.counted:
-		doubling := podStart + s.settle()
-		if l.bound.proven {
-			doubling = provenDoubling * (doubling + p.Wait.Seconds())
-		}
-		l.bound.observe(s, min(pods(s.last), busy), l.Holds, backlog, doubling)
+		l.bound.observe(s, min(pods(s.last), busy), l.Holds, podStart, p.Wait.Seconds())
 		l.jobs.countLate(s, busy)
 	case s.completed.IsKnown() && busy+pods(s.last)+pods(s.in) > 0:
 		// Otherwise the counters were reset, or somebody else did those jobs.
-		l.jobs.count(s, busy, begun, backlog)
+		l.jobs.count(s, busy, begun)
 	}
 }
 

@@ -18,8 +18,6 @@ const (
 	spreadMargin, hiddenShare = 1.6, 0.7
 	// A pod goes when all but this share of it is spare.
 	spareRounding = 0.3
-	// Until one has been timed, the jobs of a burst take this share of targetWait, and at most 30 s.
-	guessedJobShare = 0.125
 )
 
 // sizing is what the wait rule goes by.
@@ -85,6 +83,9 @@ func waitRule(d *Demand, p *spec.Policy, in *observe.Observation, known *learn.E
 // podsFor is how many pods run this many jobs at once.
 func (s sizing) podsFor(jobs float64) int32 { return step.RoundUp(jobs / s.worker.Slots) }
 
+// guessing reports whether the readings have yet to show anything of the job time.
+func (s sizing) guessing() bool { return !s.worker.Timed && !s.flow.Bounded }
+
 // carryLoad sets the velocity minimum. It rounds down, because the queue can absorb a part of a pod.
 func (s sizing) carryLoad(d *Demand) {
 	// A burst is not yet a load, and arrivals that have stopped are one no longer.
@@ -121,7 +122,7 @@ func (s sizing) keepToWork(d *Demand) {
 // growInSteps doubles a fleet that has yet to show what it does, for as long as there is time to order the rest.
 func (s sizing) growInSteps(d *Demand) {
 	f, ready := s.flow, s.in.ReadyPods()
-	if !s.worker.Timed && !f.Bounded && ready > 0 && f.OldestWait(s.p)+2*(f.PodStart+f.Poll) < s.aim(s.p.Wait) {
+	if s.guessing() && ready > 0 && f.OldestWait(s.p)+2*(f.PodStart+f.Poll) < s.aim(s.p.Wait) {
 		d.Cap(max(s.in.Replicas, step.Size(2*int64(ready)+1)), step.WaitTarget, "no job has been timed, and there is time to see what twice the pods do")
 		d.VelocityMinimum = min(d.VelocityMinimum, d.Replicas)
 	}
@@ -130,7 +131,7 @@ func (s sizing) growInSteps(d *Demand) {
 // guessFirstOrder is for messages that came at once, before any job has been timed. Those that
 // trickle in can wait for the first pod to show what it does, unless that takes longer than they have.
 func (s sizing) guessFirstOrder(d *Demand) {
-	if s.worker.Timed {
+	if !s.guessing() {
 		return
 	}
 	target, waiting := s.p.Wait.Seconds(), 0.0
@@ -139,7 +140,7 @@ func (s sizing) guessFirstOrder(d *Demand) {
 			waiting += q.Waiting.Total()
 		}
 	}
-	job := min(guessedJobShare*target, 30)
+	job := learn.GuessedJob(s.p.Wait)
 	messages := min(waiting, float64(s.in.Ready.Or(0)))
 	if s.flow.OldestWait(s.p) <= target {
 		messages = min(messages, s.flow.Arrivals.Batch)

@@ -1,0 +1,73 @@
+package learn
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// provingJobs are the fewest that prove a bound.
+	provingJobs = 12
+	// A bound that is too short doubles in about a pod start or, once it is proven, in provenDoubling times a start and a wait.
+	provenDoubling = 8.0
+)
+
+// GuessedJob is how long a job is taken to last until the readings have shown something.
+func GuessedJob(target time.Duration) float64 { return min(max(target.Seconds()/8, ShortestJob), 30) }
+
+// jobBound is the pod time that a job takes, for a broker that counts no completions. Each fall of the backlog proves
+// that at least so many jobs were done, so it errs long: too short a guess would make messages late.
+type jobBound struct {
+	seconds float64
+	proven  bool
+	// pool is the busy time and the latest falls. run is those since the falls last were too few for a shorter bound.
+	pool, run work
+	// fall is the last span's, which is counted with the next, and pods how many there were.
+	fall, pods float64
+	// backlogFor is how long messages have waited beside pods.
+	backlogFor float64
+}
+
+// observe takes in a span's work.
+func (b *jobBound) observe(s *span, busyPods, holds, podStart, target float64) {
+	done := work{seconds: busyPods * s.seconds, jobs: b.fall}
+	b.pool.add(done, 0)
+	b.run.add(done, 0)
+	b.fall = max(-s.rise, 0)
+	if added := s.readPods - b.pods; added > 0 {
+		// New pods may acknowledge their first messages at once, which proves nothing. Those are no more than they hold.
+		first := math.Inf(1)
+		if s.in.InFlight.IsKnown() {
+			first = added * max(holds, 1)
+		}
+		b.fall = max(min(b.fall, b.pods*s.gap/b.seconds), b.fall-first)
+	}
+	b.pods = s.readPods
+	b.lengthen(s, podStart+s.settle(), target)
+	if b.pool.jobs >= provingJobs {
+		b.proven, b.pool = true, work{}
+	}
+	switch {
+	case b.run.jobs >= provingJobs && b.run.sure() < b.seconds:
+		// One proof can only halve it, since that may have been a purge.
+		b.seconds, b.run = max(b.run.sure(), b.seconds/2), work{}
+	case b.run.seconds > b.seconds*b.run.jobs && s.sinceReading == 0 && b.run.seconds > 0 && b.fall == 0:
+		b.run = work{}
+	}
+}
+
+// lengthen raises the bound as far as the falls allow, while a backlog outlasts the pods that were ordered for it.
+// One that they clear as they start shows that the bound is long enough.
+func (b *jobBound) lengthen(s *span, reaction, target float64) {
+	b.backlogFor += s.seconds
+	if !s.backlog() {
+		b.backlogFor = 0
+	}
+	doubling := reaction
+	if b.proven {
+		doubling = provenDoubling * (reaction + target)
+	}
+	if sure := b.pool.sure(); b.backlogFor >= reaction && b.seconds < sure {
+		b.seconds = min(b.seconds*math.Exp2(min(s.seconds/doubling, 1)), sure)
+	}
+}

@@ -7,8 +7,6 @@ const (
 	earlyDeviations, usualWindows = 2.2, 6
 	// Jobs that all take as long end in bunches, so this share of what stands out may be a bunch of the other pods'.
 	bunchShare = 0.5
-	// Each scale-up counts for this much less than the next.
-	ackFade = 0.01
 	// The verdict takes this many times less evidence to keep, and as many times more where other signs speak against it.
 	ackHysteresis = 1.5
 	// Nearly every new pod has work, so at least this share of them must have completed a message.
@@ -31,16 +29,13 @@ type scaleUp struct {
 	added, age, fleet float64
 }
 
-// restoredAcks starts from evidence that is firm, but from too few pods to be settled.
+// restoredAcks starts from evidence that is firm, but from so few pods that fresh ones can overturn it.
 func restoredAcks(slots float64) firstAcks {
-	const pods = fewestEvents - 1
+	const pods = 4
 	return firstAcks{pods: pods, excess: pods * slots, variance: slots * slots}
 }
 
 func (a *firstAcks) observe(s *span) {
-	if a.pods >= fewestEvents && a.early(true, false) {
-		return // That is settled until the pods change.
-	}
 	jobs, counted := s.completed.Get()
 	added, window := max(pods(s.in)-pods(s.last), 0), max(math.Round(1.5*s.poll-0.25), 1)
 	a.age += s.seconds
@@ -58,29 +53,34 @@ func (a *firstAcks) observe(s *span) {
 		// A first order is a guess, and shrinks at once. Those that stay then stand for all.
 		a.next.add(work{seconds: s.seconds, jobs: jobs * max(a.fleet/pods(s.in), 1)}, 0)
 	}
-	if a.next.seconds < usualWindows*window {
-		return
+	if a.next.seconds >= usualWindows*window {
+		// Where readings are far apart, the first window may hold one more of them than its length explains.
+		a.count(1 + max(s.poll-1.5, 0)/window)
 	}
-	ratio, keep := a.first.seconds/a.next.seconds, 1-ackFade
-	// Where readings are far apart, the first window may hold one more of them than its length explains.
-	usual := a.next.jobs * ratio * (1 + max(s.poll-1.5, 0)/window)
-	a.pods = a.pods*keep + a.added
-	a.excess = a.excess*keep + a.first.jobs - usual
-	doubt := modelError * usual
+}
+
+// count ends the watched scale-up. One that the other pods' completions blur counts for less, so that no number of those outweighs a clear one.
+func (a *firstAcks) count(overrun float64) {
+	ratio := a.first.seconds / a.next.seconds
+	usual := a.next.jobs * ratio * overrun
+	excess, doubt := a.first.jobs-usual, modelError*usual
 	if a.fleet > a.added {
-		doubt += bunchShare * math.Abs(a.first.jobs-usual)
+		doubt += bunchShare * math.Abs(excess)
 	}
-	a.variance = a.variance*keep*keep + (a.first.jobs+a.next.jobs)*ratio + doubt*doubt
+	weight := a.added / (a.added + usual*(1+ratio) + doubt*doubt)
+	a.pods += weight * a.added
+	a.excess += weight * excess
+	a.variance += weight * weight * ((a.first.jobs+a.next.jobs)*ratio + doubt*doubt)
 	a.scaleUp = scaleUp{}
 }
 
 // early reports whether the first completions stand out.
 func (a *firstAcks) early(doubted, before bool) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
-	if before {
-		need /= ackHysteresis
-	} else if doubted {
+	if doubted {
 		need *= ackHysteresis
+	} else if before {
+		need /= ackHysteresis
 	}
 	return a.excess > max(need, leastFirstAcks*a.pods)
 }

@@ -27,8 +27,9 @@ type intake struct {
 	// holds is zero until a message has been in flight. Until a pod has been full it is only the most seen.
 	holds float64
 	// proven means that two numbers of pods have agreed on it.
-	// wasFull stays set when holds rises, since what lingers in removed pods is known from then on.
-	full, proven, wasFull bool
+	// measured means that pods were full while few others were starting, which may consume before they are ready.
+	// From then on, holds rises only by what neither those nor removed pods can account for.
+	full, proven, measured bool
 	// usual is holds as of the last completion, and silence the seconds since with work in flight.
 	// pause is the silence before that completion.
 	usual, silence, pause float64
@@ -65,7 +66,7 @@ type point struct {
 
 func (t *intake) observe(s *span, w *Worker, longestWait float64) {
 	if s.redeployed {
-		t.full, t.proven, t.wasFull, t.stopped = false, false, false, 0
+		t.full, t.proven, t.measured, t.stopped = false, false, false, 0
 	}
 	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
@@ -99,10 +100,11 @@ func (t *intake) fitLine(s *span) {
 	t.parked = max(min(t.parked, held-n), 0)
 	ratio, added := (at.inFlight-t.parked)/n, n-t.base.pods
 	slope := (at.inFlight - t.base.inFlight) / added
+	sure := t.full && t.measured
 	switch at.fits = false; {
 	case held == 0:
 	case t.base.pods == 0 || added <= 0:
-		at.fits = !t.full || ratio > t.holds/lineTolerance
+		at.fits = !sure || ratio > t.holds/lineTolerance
 	case added < 2*(at.wobble+t.base.wobble):
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
 		at.fits, t.proven = true, true
@@ -112,14 +114,12 @@ func (t *intake) fitLine(s *span) {
 		at.fits, t.proven = true, true
 	}
 	// Where whole pods explain the count, the others get nothing, and hold no less for that.
-	if whole := t.full && ratio < t.holds && math.Mod(held-t.parked, t.holds) == 0; at.fits && !whole {
-		// Until a slope has proven it, the starting pods may hold their share.
-		unsure := mayConsume(s.last) - n
-		if t.proven {
-			unsure = 0
-		}
-		least := math.Floor((ratio*n-t.lingering)/(n+unsure) + 0.1)
-		t.holds, t.full, t.stopped = max(min(max(t.holds, least), ratio), 1), t.full || n+unsure < n*lineTolerance, 0
+	if whole := sure && ratio < t.holds && math.Mod(held-t.parked, t.holds) == 0; at.fits && !whole {
+		// The starting pods may hold their share.
+		all := n + at.starting
+		least := math.Floor((ratio*n-t.lingering)/all + 0.1)
+		t.holds, t.stopped = max(min(max(t.holds, least), ratio), 1), 0
+		t.full, t.measured = true, t.measured || all < n*lineTolerance
 	}
 	if t.base.pods == 0 || added <= 0 {
 		t.base = *at
@@ -150,20 +150,20 @@ func (t *intake) followPods(s *span) {
 
 // raiseHolds believes at once that a pod takes more, so that its running jobs never pass for waiting ones.
 func (t *intake) raiseHolds(s *span) {
-	n, work := pods(s.in), inFlight(s.in)-t.parked
-	if t.wasFull = t.wasFull || t.full; t.wasFull {
+	n, work, holders := pods(s.in), inFlight(s.in)-t.parked, mayConsume(s.in)
+	if t.measured {
 		if !s.comparable {
 			t.lingering = work // Pods may have been removed unseen.
 		}
-		work -= t.lingering
+		work, holders = work-t.lingering, max(holders, float64(s.in.Replicas))
 	}
 	t.stopped = max(min(t.stopped, math.Round(n-work/max(t.holds, 1))), 0)
-	if each := math.Ceil(work/max(n, mayConsume(s.in)) - 0.1); pods(s.in) > 0 && each > t.holds && !t.proven {
+	if each := math.Ceil(work/holders - 0.1); n > 0 && each > t.holds && !t.proven {
 		t.holds, t.full = each, false
 	}
 	// Counts of different ages can show more in flight than the broker allows.
 	if told := ToldHolds(s.in); told > 0 && t.holds >= told {
-		t.holds, t.full = told, true
+		t.holds, t.full, t.measured = told, true, true
 	}
 }
 

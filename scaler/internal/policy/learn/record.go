@@ -77,7 +77,7 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 		f.worker.Worker = restoreWorker(&learned, amount)
 	}
 	w := &f.worker.Worker
-	m.intake = intake{holds: w.Holds, usual: w.Holds, full: w.Full, parked: float64(max(learned.Parked, 0))}
+	m.intake = intake{holds: w.Holds, usual: w.Holds, full: w.Full, measured: w.Full, parked: float64(max(learned.Parked, 0))}
 	m.acksEarly = w.Acks == AcksEarly && w.Told.Acks && !w.Told.Slots
 	if w.Told.Acks && w.Told.Slots {
 		f.worker.beats = heartbeats{slots: w.Slots, seconds: patience}

@@ -69,6 +69,7 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"dropped messages are late, and earn a reserve":   {"A queue of limited", 8, 125_000},
 		"a first order that shrinks shows early acks":     {"A few minutes", 119, 6_500},
 		"a forecast orders no pod beyond its messages":    {"Recurring", 2178, 480_000},
+		"starting pods' messages make no pod larger":      {"Pods that consume", 86, 125_000},
 		"a proven job time replaces the first guess":      {"A plain list", 38, 15_000},
 		"a backlog that new pods clear lengthens no job":  {"A plain list", 15, 60_000},
 		"blurred scale-ups outweigh no clear one":         {"Job times of other", 1635, 280_000},

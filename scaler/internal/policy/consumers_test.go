@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"testing"
+)
+
+func TestPodsThatConsumeBeforeTheyAreReadyHoldTheirOwnMessages(t *testing.T) {
+	for _, waiting := range []int{0, 100} {
+		tl := play(t, waitSpec+", minReplicas: 8")
+		tl.slowPods = true
+		for second := range 40 {
+			tl.see(float64(second), "replicas: 8, consumers: 8, readyReplicas: %d, ready: %d, inFlight: 80, arrived: %d, completed: %d",
+				min(1+second/15*4, 8), waiting, 80+waiting+8*second, 8*second)
+			if tl.last.Concurrency > 10 {
+				t.Fatalf("with %d waiting, a pod runs %d jobs at second %d", waiting, tl.last.Concurrency, second)
+			}
+		}
+	}
+}
+
+func TestAPodHoldsNoMoreThanItsToldPrefetch(t *testing.T) {
+	tl := play(t, waitSpec)
+	for second := range 8 {
+		tl.see(float64(second), "replicas: 2, readyReplicas: 2, consumers: 2, prefetch: 10, ready: 20, inFlight: 36, arrived: %d, completed: %d", 56+second, second)
+		if tl.last.Concurrency != 10 {
+			t.Fatalf("at second %d, a pod runs %d jobs", second, tl.last.Concurrency)
+		}
+	}
+}
+
+func TestWhatWasToldStaysToldWhileConsumersAreMiscounted(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	tl.see(0, "replicas: 2, consumers: 2, prefetch: 1, concurrency: 1, noPrefetch: true, ready: 9, inFlight: 2, arrived: 11, completed: 0").until(10)
+	// Two removed pods are still connected.
+	for _, consumers := range []int{2, 4} {
+		tl.see(float64(10+consumers), "consumers: %d", consumers)
+		if told := tl.history.Record(tl.policy, tl.now).Learned.Told; len(told) != 3 {
+			t.Errorf("with %d consumers, %q are told", consumers, told)
+		}
+	}
+}
+
+func TestConsumersOfRemovedPodsDoNotMakeTheOthersLarger(t *testing.T) {
+	for _, perPod := range []int{1, 4} {
+		tl := play(t, waitSpec)
+		tl.dryRun = true
+		// The consumers are counted late, and those of removed pods stay until their jobs end.
+		for i, at := range []struct{ pods, consuming int }{{10, 10}, {5, 10}, {1, 10}, {1, 4}, {1, 4}, {1, 4}, {6, 4}, {6, 9}, {6, 6}, {6, 6}, {2, 6}} {
+			tl.see(float64(20*i), "replicas: %d, readyReplicas: %[1]d, consumers: %d, concurrency: 8, prefetch: 16, ready: 0, inFlight: 8, arrived: %d, completed: %d",
+				at.pods, perPod*at.consuming, 8+16*i, 16*i)
+			if int(tl.last.Concurrency) != 8*perPod {
+				t.Errorf("%d processes a pod, at %+v: a pod runs %d jobs", perPod, at, tl.last.Concurrency)
+			}
+		}
+		// New pods have one process each.
+		for second := 220; second <= 260; second += 20 {
+			tl.see(float64(second), "consumers: 2, arrived: %d, completed: %d", 8+second, second)
+		}
+		if tl.last.Concurrency != 8 {
+			t.Errorf("after %d processes a pod became 1, it runs %d jobs", perPod, tl.last.Concurrency)
+		}
+	}
+}
+
+func TestConsumersThatAreFirstCountedAfterAScaleDown(t *testing.T) {
+	const told = "concurrency: 8, prefetch: 16, ready: 0, inFlight: 4, "
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	tl.see(0, told+"replicas: 10, readyReplicas: 10, consumers: 0").see(10, "replicas: 4, readyReplicas: 4").see(12, "consumers: 10").until(120)
+	if tl.last.Concurrency != 8 {
+		t.Errorf("beside six pods that may be finishing, a pod runs %d jobs", tl.last.Concurrency)
+	}
+	// By now they have gone, so those that stay have more processes than it seemed.
+	if tl.see(121, "consumers: 12").until(700).last.Concurrency != 24 {
+		t.Errorf("a pod with three processes runs %d jobs", tl.last.Concurrency)
+	}
+}
+
+func TestAPodThatWasFullDoesNotGrowAsOthersStartToConsume(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.slowPods, tl.dryRun = true, true
+	for second := range 60 {
+		// Six more pods are ordered, and take their five messages each well before they are ready.
+		replicas, holding := 2+min(second/20, 1)*6, 2+second/40*6
+		tl.see(float64(second), "replicas: %d, readyReplicas: 2, ready: 100, inFlight: %d, arrived: %d, completed: %d", replicas, 5*holding, 100+5*holding+second, second)
+		if tl.last.Concurrency != 5 {
+			t.Fatalf("at second %d, a pod runs %d jobs", second, tl.last.Concurrency)
+		}
+	}
+}

@@ -10,7 +10,7 @@ import (
 
 const (
 	// leastPrefetch is the most that a pod that prefetches runs of what it holds. Less prefetch cannot be told from none.
-	leastPrefetch = 0.67
+	leastPrefetch = 0.76
 	// Rates that are minutes old miss that jobs have slowed, so the bound may lengthen their job time by up to this factor.
 	lateRatesError = 1.5
 	// So many times the completions that the fleet could do are no chance.

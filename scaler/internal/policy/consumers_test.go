@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"testing"
 )
 
@@ -74,6 +75,30 @@ func TestConsumersThatAreFirstCountedAfterAScaleDown(t *testing.T) {
 	// By now they have gone, so those that stay have more processes than it seemed.
 	if tl.see(121, "consumers: 12").until(700).last.Concurrency != 24 {
 		t.Errorf("a pod with three processes runs %d jobs", tl.last.Concurrency)
+	}
+}
+
+func TestConsumersBesideNoPodMakeNoPodLarger(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	tl.see(0, "replicas: 0, ready: 0, inFlight: 0, consumers: 2").see(3, "consumers: 0")
+	tl.see(10, "replicas: 10, consumers: 10, concurrency: 8, prefetch: 16, inFlight: 45")
+	if tl.last.Concurrency != 8 {
+		t.Errorf("a pod runs %d jobs, want 8", tl.last.Concurrency)
+	}
+}
+
+func TestWhatConsumersToldOutlastsThem(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	for second := range 60 {
+		tl.see(float64(second), "replicas: 2, consumers: 2, concurrency: 8, prefetch: 16, ready: 50, inFlight: 32, arrived: %d, completed: %d", 82+2*second, 2*second)
+	}
+	awake := *tl.history.Record(tl.policy, tl.now).Learned
+	tl.see(60, "replicas: 0, consumers: 0, concurrency: null, prefetch: null, inFlight: 0, ready: 82").restart().until(120)
+	asleep := *tl.history.Record(tl.policy, tl.now).Learned
+	if *asleep.Concurrency != 8 || *asleep.JobSeconds > 1.1**awake.JobSeconds || !slices.Equal(asleep.Told, awake.Told) {
+		t.Errorf("%v jobs of %v s, with %q told; want 8 of %v s, with %q", *asleep.Concurrency, *asleep.JobSeconds, asleep.Told, *awake.JobSeconds, awake.Told)
 	}
 }
 

@@ -38,9 +38,9 @@ type Health struct {
 }
 
 type health struct {
-	unreadySince, busySince, resizedAt time.Time
-	silence, doubt                     silence
-	busySeconds, usualJobSeconds       float64
+	unreadySince, busySince      time.Time
+	silence, doubt               silence
+	busySeconds, usualJobSeconds float64
 	// interrupted means that there has been a reading with no silence.
 	interrupted bool
 	// progressAt is when a message last arrived or was completed.
@@ -66,16 +66,13 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	if in.ReadyPods() > last.ReadyPods() {
 		h.unreadySince = time.Time{}
 	}
-	clock.Track(&h.unreadySince, in.ReadyPods() < in.Replicas)
+	clock.Track(&h.unreadySince, s.starting())
 	w, earlyAcks := &known.Worker, 0.0
 	if w.Acks == AcksEarly {
 		earlyAcks = w.Slots
 	}
 	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
-	if pods(in) != pods(last) {
-		h.resizedAt = clock.Now
-	}
-	noneIdle := noSlotIdle(s, w.Holds, clock.Now.Sub(h.resizedAt).Seconds())
+	noneIdle := noSlotIdle(s, w.Holds)
 	if h.silence.observe(s, earlyAcks, noneIdle, working, clock) && in.Whole() {
 		h.interrupted = true
 	}

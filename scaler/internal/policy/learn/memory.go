@@ -49,6 +49,8 @@ type Memory struct {
 	// at and last are the time and the observation of the previous decision.
 	at   time.Time
 	last observe.Observation
+	// resizedAt is when the replicas or the ready pods last changed.
+	resizedAt time.Time
 
 	freshSince, blindSince, stillSince time.Time
 	// inFlightTold means that the broker has told that count, and acksEarly that it has told of early acknowledgement.
@@ -72,10 +74,14 @@ type Memory struct {
 func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clock) (observe.Observation, Estimates) {
 	now := clock.Now
 	if m.at.IsZero() {
-		m.at, m.last = now, observe.Observation{Replicas: in.Replicas, ReadyReplicas: in.ReadyReplicas}
+		m.at, m.resizedAt, m.last = now, now, observe.Observation{Replicas: in.Replicas, ReadyReplicas: in.ReadyReplicas}
 	}
-	in = m.processes.observe(&m.last, m.consuming.observe(&m.last, in, now), now)
-	s := newSpan(&m.last, &in, now.Sub(m.at).Seconds())
+	in = m.consuming.observe(&m.last, in, now)
+	if in.Replicas != m.last.Replicas || in.ReadyPods() != m.last.ReadyPods() {
+		m.resizedAt = now
+	}
+	s := newSpan(&m.last, &in, now.Sub(m.at).Seconds(), now.Sub(m.resizedAt).Seconds())
+	in.Prefetch, in.Concurrency = m.processes.observe(&s)
 	m.polls.observe(&s)
 	known := m.trust(&s, clock)
 

@@ -22,8 +22,6 @@ type overflow struct {
 	arrived float64
 	// lost is negative while the queue is ahead of its counters.
 	lost float64
-	// steadyFor is how long all pods have been ready.
-	steadyFor float64
 }
 
 func (o *overflow) observe(s *span, job float64) Overflow {
@@ -52,9 +50,5 @@ func (o *overflow) observe(s *span, job float64) Overflow {
 			length = min(cmp.Or(length, float64(most)), float64(most))
 		}
 	}
-	o.steadyFor += s.seconds
-	if s.in.ReadyPods() < s.in.Replicas || s.in.Replicas != s.last.Replicas {
-		o.steadyFor = 0
-	}
-	return Overflow{Length: cmp.Or(length, o.length), Dropping: dropping || full, Refusing: full && !dropping && o.steadyFor > job+s.settle()}
+	return Overflow{Length: cmp.Or(length, o.length), Dropping: dropping || full, Refusing: full && !dropping && !s.starting() && s.steady > job+s.settle()}
 }

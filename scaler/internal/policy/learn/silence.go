@@ -14,12 +14,12 @@ type silence struct {
 	idleSlots float64
 }
 
-// noSlotIdle reports whether the next completion must be a job's end, in pods that hold so many and have not changed for steady seconds.
-func noSlotIdle(s *span, holds, steady float64) bool {
+// noSlotIdle reports whether the next completion must be a job's end, in pods that hold so many.
+func noSlotIdle(s *span, holds float64) bool {
 	if ready(s.last) == 0 {
-		return s.rise < 0 && steady > s.poll // A pod has let go of a message, though the counter may show that later.
+		return s.rise < 0 && s.steady > s.poll // A pod has let go of a message, though the counter may show that later.
 	}
-	return steady > s.settle() && inFlight(s.last) > (pods(s.last)-1)*holds // The pods have taken their fill of a backlog.
+	return s.steady > s.settle() && inFlight(s.last) > (pods(s.last)-1)*holds // The pods have taken their fill of a backlog.
 }
 
 // observe takes in a span, where a pod may acknowledge so many messages early. It reports whether the span was not silent.

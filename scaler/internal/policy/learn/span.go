@@ -14,6 +14,8 @@ import (
 type span struct {
 	last, in *observe.Observation
 	seconds  float64
+	// steady is the seconds since the replicas or the ready pods last changed.
+	steady float64
 	// arrived, completed and redelivered are the counters' growth, and rise the backlog's.
 	arrived, completed, redelivered reading.Value[float64]
 	rise                            float64
@@ -30,8 +32,8 @@ type span struct {
 	readPods float64
 }
 
-func newSpan(last, in *observe.Observation, seconds float64) span {
-	s := span{last: last, in: in, seconds: seconds, counted: in.Completed.IsKnown()}
+func newSpan(last, in *observe.Observation, seconds, steady float64) span {
+	s := span{last: last, in: in, seconds: seconds, steady: steady, counted: in.Completed.IsKnown()}
 	s.arrived = s.growth(last.Arrived, in.Arrived)
 	s.completed = s.growth(last.Completed, in.Completed)
 	s.redelivered = s.growth(last.Redelivered, in.Redelivered)
@@ -65,6 +67,9 @@ func (s *span) unaccounted() (messages float64, known bool) {
 
 // backlog reports whether messages waited at the broker beside ready pods.
 func (s *span) backlog() bool { return ready(s.last) > 0 && pods(s.last) > 0 }
+
+// starting reports whether some pods are not ready yet.
+func (s *span) starting() bool { return s.in.ReadyPods() < s.in.Replicas }
 
 // settle is how long a change of pods takes to show in the readings.
 func (s *span) settle() float64 { return 2*s.poll + 1 }

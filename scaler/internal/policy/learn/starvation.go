@@ -49,8 +49,8 @@ type starvation struct {
 	// limit is the cap between trials, and zero while there is none.
 	limit, fed int32
 	trial      trial
-	// trialAt is when the open trial began, and resizedAt when pods last came or were on their way.
-	trialAt, resizedAt time.Time
+	// trialAt is when the open trial began.
+	trialAt time.Time
 	// wrong counts the caps that were lifted with no fresh pod, as when pods boot slowly.
 	wrong         int
 	stalledBefore time.Time
@@ -59,9 +59,6 @@ type starvation struct {
 // observe caps a fleet of which only some pods starve where partly is set.
 func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock) Starved {
 	in, stalled := s.in, isStalled(s)
-	if in.ReadyPods() != s.last.ReadyPods() || in.ReadyPods() < in.Replicas {
-		v.resizedAt = clock.Now
-	}
 	if t.stopped == 0 && s.rise > 0 && inFlight(in) >= pods(in)*max(t.holds, 1) || in.Replicas == 0 {
 		v.stalledBefore = time.Time{}
 	}
@@ -100,7 +97,7 @@ func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock)
 		v.peak = inFlight(s.last)
 	}
 	clock.Track(&v.trialAt, v.trial.open(clock) && ready(s.last) > 0)
-	if !v.trialAt.IsZero() && clock.Elapsed(step.Later(v.trialAt, v.resizedAt), wait) {
+	if !v.trialAt.IsZero() && !s.starting() && clock.Elapsed(step.Later(v.trialAt, clock.Now.Add(-step.Duration(s.steady))), wait) {
 		v.trial.upheld(clock)
 		v.trialAt = time.Time{}
 		if v.fed > 0 {
@@ -129,7 +126,7 @@ func (v *starvation) lift(s *span, t *intake) {
 
 // forget drops the cap, and keeps what the earlier ones showed.
 func (v *starvation) forget() {
-	*v = starvation{wrong: v.wrong, resizedAt: v.resizedAt, stalledBefore: v.stalledBefore}
+	*v = starvation{wrong: v.wrong, stalledBefore: v.stalledBefore}
 }
 
 // isStalled reports whether ready pods are known to do nothing beside a backlog. Unknown completions are not none.

@@ -113,9 +113,12 @@ func (l *workerLearner) caughtUp(s *span) bool {
 func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	w, holds := told, max(t.holds, 1)
 	w.Holds, w.Full = t.holds, t.full
-	w.Told.Holds = t.holds > 0 && t.holds == ToldHolds(s.in) || l.Told.Holds && t.holds == l.Holds // Only consumers can tell it.
+	// Only consumers can tell these, so they stand while there are none.
+	w.Told.Holds = t.holds > 0 && t.holds == ToldHolds(s.in) || l.Told.Holds && t.holds == l.Holds
 	if slots := float64(s.in.Concurrency.Or(0)); slots > 0 {
 		w.Slots, w.Told.Slots = slots, true
+	} else if l.Told.Slots && !w.Told.Slots && s.in.Consumers.Or(1) == 0 {
+		w.Slots, w.Told.Slots = l.Slots, true
 	}
 	lateAcks := l.fit.fewest(holds) >= 1
 	atOnce := l.acks.early(l.fit.misfit[0] >= earlyFound, l.Acks == AcksEarly)

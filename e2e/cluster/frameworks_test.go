@@ -193,7 +193,7 @@ func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row st
 	checkReport(t, w, r, 100-onTime, f.podSeconds())
 	miss := map[bool]string{true: " MISS"}
 	if t.Failed() || onTime < 95 {
-		t.Log(f.timeline())
+		t.Logf("%s\n%s", f.timeline(), f.lateStarts(frameworkTarget))
 	}
 	return fmt.Sprintf("%s\t%d\t%.1f%%%s\t%.0f\t%.0f\t%d\t%d\t%d\t%d\t%.0f\t%.1f%%\t%.1f%%\t%.0f\t%v%s\t%s (%s)\t%s\t%s\t%d",
 		w.name, jobs, onTime, miss[onTime < 95], f.podSeconds(), (p.work + longestJob).Seconds(), lost, cutShort, twice, p.evicted,

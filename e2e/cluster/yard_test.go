@@ -202,6 +202,21 @@ func (f *shippedFleet) firstWaits() (waits []time.Duration) {
 	return waits
 }
 
+// lateStarts lists the late jobs beside the removed pods, since a pod that is finishing may hold messages until it has gone.
+func (f *shippedFleet) lateStarts(target time.Duration) string {
+	var lines []string
+	for _, event := range f.events(job.Started) {
+		if event.Waited > target {
+			lines = append(lines, fmt.Sprintf("%s job %s started after %s", event.Time.UTC().Format(time.TimeOnly), event.ID, event.Waited.Round(time.Second)))
+		}
+	}
+	for _, pod := range f.podsWhere(isDeleted) {
+		lines = append(lines, fmt.Sprintf("%s pod %s had gone after %s", pod.gone.UTC().Format(time.TimeOnly), pod.Name, pod.gone.Sub(pod.deleted).Round(time.Second)))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
 // await has more patience than the lab, since idleAfter can be five minutes and the time to finish ten.
 func (f *shippedFleet) await(t *testing.T, what string, done func() bool) {
 	t.Helper()

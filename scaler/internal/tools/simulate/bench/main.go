@@ -19,7 +19,7 @@ func main() {
 	folder := flag.String("traces", "", "the folder of recorded traces; without it, built-in shapes stand in")
 	seed := flag.Uint64("seed", 1, "the seed of the first world; the others follow it")
 	plain := flag.Int("plain", 240, "how many plain worlds to draw")
-	widened := flag.Int("widened", 12, "how many worlds of each widened kind to draw")
+	widened := flag.Int("widened", 48, "how many worlds of each widened kind to draw")
 	verbose := flag.Bool("v", false, "list every world")
 	jobs := flag.Int("jobs", 0, "print only the table of docs/jobs.md, from so many worlds of each kind")
 	kafka := flag.Int("kafka", 12, "how many Kafka groups of each kind to draw")

@@ -7,8 +7,8 @@ const (
 	earlyDeviations, usualWindows = 2.2, 6
 	// Jobs that all take as long end in bunches, so this share of what stands out may be a bunch of the other pods'.
 	bunchShare = 0.5
-	// The verdict takes this many times less evidence to keep, and as many times more where other signs speak against it.
-	ackHysteresis = 1.5
+	// The verdict takes ackHysteresis times less evidence to keep, and ackDoubt times more where other signs speak against it.
+	ackHysteresis, ackDoubt = 1.5, 2.5
 	// Nearly every new pod has work, so at least this share of them must have completed a message.
 	leastFirstAcks = 0.6
 )
@@ -38,6 +38,15 @@ func restoredAcks(slots float64) firstAcks {
 func (a *firstAcks) observe(s *span) {
 	jobs, counted := s.completed.Get()
 	added, window := max(pods(s.in)-pods(s.last), 0), max(math.Round(1.5*s.poll-0.25), 1)
+	// Where readings are far apart, the first window may hold one more of them than its length explains.
+	overrun := 1 + max(s.poll-1.5, 0)/window
+	// The earlier pods' jobs may be ending by now, so later pods are watched apart.
+	if added > 0 && a.next.seconds > 0 {
+		if a.fleet == a.added && a.next.seconds >= 2*window {
+			a.count(overrun) // No other pod blurs it, so a short watch will do.
+		}
+		a.scaleUp = scaleUp{}
+	}
 	a.age += s.seconds
 	if added > 0 {
 		a.age = 0
@@ -54,8 +63,7 @@ func (a *firstAcks) observe(s *span) {
 		a.next.add(work{seconds: s.seconds, jobs: jobs * max(a.fleet/pods(s.in), 1)}, 0)
 	}
 	if a.next.seconds >= usualWindows*window {
-		// Where readings are far apart, the first window may hold one more of them than its length explains.
-		a.count(1 + max(s.poll-1.5, 0)/window)
+		a.count(overrun)
 	}
 }
 
@@ -78,7 +86,7 @@ func (a *firstAcks) count(overrun float64) {
 func (a *firstAcks) early(doubted, before bool) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
 	if doubted {
-		need *= ackHysteresis
+		need *= ackDoubt
 	} else if before {
 		need /= ackHysteresis
 	}
@@ -86,4 +94,4 @@ func (a *firstAcks) early(doubted, before bool) bool {
 }
 
 // slots is how many jobs such a pod starts at once.
-func (a *firstAcks) slots() float64 { return max(math.Round(a.excess/a.pods), 1) }
+func (a *firstAcks) slots() float64 { return max(math.Round(a.excess/max(a.pods, epsilon)), 1) }

@@ -43,6 +43,22 @@ func TestABurstThatDrainsEvenlyIsNoPrefetch(t *testing.T) {
 	}
 }
 
+func TestAPodThatStartsAsTheFirstJobsEndShowsNoEarlyAcknowledgement(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(18) {
+		at := float64(1 + seed%9)
+		s := Scenario{
+			Arrivals: slices.Concat(atOnce(180, at), poisson(1.2, at+1, at+45, seed)),
+			Workload: Workload{Job: 10500 * time.Millisecond, Even: true, PodStart: time.Duration(1+seed%4) * time.Second, Concurrency: 25},
+			Readings: Readings{Tick: 5 * time.Second, Consumers: true}, Target: 30 * time.Second, Seed: seed,
+		}
+		got := watch(t, s, v1alpha1.QueueAutoscalerSpec{Concurrency: new(int32(25))}, nil)
+		if second := slices.IndexFunc(got.decisions, func(d policy.Decision) bool { return d.JobsUnseen }); second >= 0 {
+			t.Errorf("seed %d: the jobs are taken to be unseen from second %d", seed, second)
+		}
+	}
+}
+
 func deepPrefetch(seed uint64) Scenario {
 	return Scenario{
 		Arrivals: poisson(2, 0, 3600, seed), Target: 45 * time.Second, Seed: seed,

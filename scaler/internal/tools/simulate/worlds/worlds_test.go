@@ -72,7 +72,7 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"starting pods' messages make no pod larger":      {"Pods that consume", 86, 125_000},
 		"a proven job time replaces the first guess":      {"A plain list", 38, 15_000},
 		"a backlog that new pods clear lengthens no job":  {"A plain list", 15, 60_000},
-		"blurred scale-ups outweigh no clear one":         {"Job times of other", 1635, 280_000},
+		"blurred scale-ups outweigh no clear one":         {"Job times of other", 1591, 90_000},
 		"three of four at once are still a prefetch":      {"Plain", 693, 155_000},
 		"an early ack that the counts refute is given up": {"Old", 998, 700_000},
 		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},

@@ -217,10 +217,10 @@ func (f *shippedFleet) lateStarts(target time.Duration) string {
 	return strings.Join(lines, "\n")
 }
 
-// await has more patience than the lab, since idleAfter can be five minutes and the time to finish ten.
+// await has more patience than the lab, since a job can take two minutes, idleAfter five and the time to finish ten.
 func (f *shippedFleet) await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(17 * time.Minute); !done(); time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(20 * time.Minute); !done(); time.Sleep(250 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s\n%s\n%.3000s", what, f.timeline(), f.history.logOf(f.Name))
 		}

@@ -7,8 +7,8 @@ const (
 	earlyDeviations, usualWindows = 2.2, 6
 	// Jobs that all take as long end in bunches, so this share of what stands out may be a bunch of the other pods'.
 	bunchShare = 0.5
-	// The verdict takes ackHysteresis times less evidence to keep, and ackDoubt times more where other signs speak against it.
-	ackHysteresis, ackDoubt = 1.5, 2.5
+	// The verdict takes this many times less evidence to keep.
+	ackHysteresis = 1.5
 	// Nearly every new pod has work, so at least this share of them must have completed a message.
 	leastFirstAcks = 0.6
 )
@@ -83,11 +83,9 @@ func (a *firstAcks) count(overrun float64) {
 }
 
 // early reports whether the first completions stand out.
-func (a *firstAcks) early(doubted, before bool) bool {
+func (a *firstAcks) early(before bool) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
-	if doubted {
-		need *= ackDoubt
-	} else if before {
+	if before {
 		need /= ackHysteresis
 	}
 	return a.excess > max(need, leastFirstAcks*a.pods)

@@ -121,8 +121,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 		w.Slots, w.Told.Slots = l.Slots, true
 	}
 	lateAcks := l.fit.fewest(holds) >= 1
-	// To the fit, a pod that acknowledges early is always busy, or has about the slots that its first completions show.
-	atOnce := l.acks.early(l.fit.misfit[0] >= earlyFound && !l.fit.allows(l.acks.slots(), holds), l.Acks == AcksEarly)
+	atOnce := l.acks.early(l.Acks == AcksEarly) && l.fit.allowsEarly(l.acks.slots(), holds)
 	switch {
 	case s.in.NoPrefetch:
 		w.Acks, w.Told.Acks = AcksLate, true

@@ -14,7 +14,7 @@ bench-exporter: ## Benchmark the exporter's scrape and poller at 1,000 and 10,00
 	cd exporter && go test -run '^$$' -bench . ./internal/metrics ./internal/poll
 
 bench-policy: ## Compare the wait rule with a model of KEDA in worlds drawn from SEED; TRACES=folder uses recorded traces
-	@go run ./scaler/internal/tools/simulate/bench -traces '$(TRACES)' -seed '$(or $(SEED),120001)'
+	@go run ./scaler/internal/tools/simulate/bench -traces '$(TRACES)' -seed '$(or $(SEED),130001)'
 
 bench-crowd: ## Measure the scaler beside thousands of Deployments and pods
 	@hack/tools.sh kubernetes

@@ -70,6 +70,13 @@ func TestCountersThatLagTheCountStartNoMoreJobs(t *testing.T) {
 		see(66, "ready: 4").want(7, "")
 }
 
+// A classic RabbitMQ queue has a live count in flight, so its sum with the completions dips as Jobs end.
+func TestCompletionsThatAreCountedLateAreNoNewTakes(t *testing.T) {
+	tl := playJobs(t, "ready: 7, inFlight: 0, arrived: 7, completed: 0")
+	tl.run(1).see(5, "ready: 2, inFlight: 5").see(7, "inFlight: 0")
+	tl.end(9, 5, false).want(2, "").see(16, "completed: 5").want(2, "")
+}
+
 func TestNewMessagesGetJobsAtOnceWheneverWorkersAcknowledge(t *testing.T) {
 	for _, taken := range []string{"inFlight: 20", "inFlight: 0", "inFlight: null", "completed: 20"} {
 		playJobs(t, "ready: 20, "+counters).run(3).want(20, "").

@@ -11,6 +11,8 @@ const (
 	usualPoll, approximatePoll = time.Second, 2 * time.Second
 	// These are how long after the fact a count, a counter and an approximate count may show it.
 	countLag, counterLag, approximateLag = 2 * time.Second, 10 * time.Second, time.Minute
+	// latestCounter is the most that a counter lags: RabbitMQ takes up to 9 s, and the exporter reuses its answer for 3.
+	latestCounter = 15 * time.Second
 	// risePolls is how many polls are remembered of whether the ready count rose.
 	risePolls = 10
 )
@@ -31,11 +33,13 @@ type takes struct {
 	// takenAt is when a take was last seen, and movedAt when there last may have been one.
 	takenAt, movedAt time.Time
 
-	// handedOut is the counters' highest sum. It dips while one of them lags, and was last reached at reachedAt.
+	// handedOut is the counters' highest sum. It dips while one of them lags, and may last have begun to at dipAt.
 	handedOut float64
-	reachedAt time.Time
+	dipAt     time.Time
 	// countedFrom is when that sum was first read. It may lack takes from before then.
 	countedFrom time.Time
+	// arrivedAt is when the counters or the backlog last showed that a message had come.
+	arrivedAt time.Time
 	// ahead is how many takes the counts have shown and the counters have yet to.
 	ahead float64
 	// rising is the recent share of polls in which the ready count rose.
@@ -95,24 +99,32 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 
 // withCounters adds to a fall in the ready count what only the counters show. They may show the same takes later.
 func (t *takes) withCounters(fall, handedOut float64, s *span, c *jobCensus) float64 {
+	latest := max(t.lag, latestCounter)
 	if !s.completed.IsKnown() || s.last.Redelivered.IsKnown() != s.in.Redelivered.IsKnown() || !s.last.InFlight.IsKnown() {
 		t.handedOut, t.countedFrom = handedOut, t.at
 	}
-	// Counters that disagree with the counts are late. Their first rise may be takes that no present Job made.
-	if off, _ := s.unaccounted(); (off != 0 || t.ahead > 0) && t.at.Sub(t.countedFrom) < t.lag {
-		t.handedOut = handedOut
+	if s.arrived.Or(1)+s.redelivered.Or(0) > 0 || s.rise > 0 {
+		t.arrivedAt = t.at
+	}
+	// Counters that disagree with the counts are late. They may show takes from before they were first read,
+	// and only an arrival can hide a new one.
+	if off, _ := s.unaccounted(); (off != 0 || t.ahead > 0) && t.arrivedAt.Sub(t.countedFrom) < latest {
+		t.handedOut = max(t.handedOut, handedOut)
 	}
 	// Messages that were purged or have expired never reach the counters.
 	lately := max(c.pending, c.early)
 	for i := range c.recent {
-		if j := &c.recent[i]; !j.fed() || t.at.Sub(j.tookAt) < t.lag {
+		if j := &c.recent[i]; !j.fed() || t.at.Sub(j.tookAt) < latest {
 			lately += j.taken
 		}
 	}
 	counted, shown := max(handedOut-t.handedOut, 0), min(t.ahead, lately*c.perJob)+fall
 	t.ahead = max(shown-counted, 0)
-	if handedOut >= t.handedOut || t.at.Sub(t.reachedAt) > t.lag {
-		t.handedOut, t.reachedAt = handedOut, t.at
+	if inFlight(s.in) < inFlight(s.last) {
+		t.dipAt = t.at // The count in flight may be live, and their completions yet to be counted.
+	}
+	if handedOut >= t.handedOut || t.at.Sub(t.dipAt) > latest {
+		t.handedOut, t.dipAt = handedOut, t.at
 	}
 	return fall + max(counted-shown, 0)
 }

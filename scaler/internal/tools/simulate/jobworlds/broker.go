@@ -82,8 +82,11 @@ func (b *broker) endTick(now float64) {
 // read returns the counts as this kind of broker shows them.
 func (b *broker) read() counts {
 	at := max(len(b.past)-1-ticks(b.stale), 0)
-	shown := b.past[at-at%max(ticks(b.statsEvery), 1)]
+	shown := b.past[max(at-at%max(ticks(b.statsEvery), 1)-ticks(b.statsAge), 0)]
 	shown.ready = b.past[at].ready
+	if b.statsAge > 0 {
+		shown.inFlight = b.past[at].inFlight
+	}
 	if !b.counters {
 		shown = counts{ready: shown.ready, inFlight: shown.inFlight}
 	}

@@ -14,6 +14,8 @@ type Kind struct {
 	// poll is the time between readings. Counters and the count in flight change only each statsEvery.
 	poll, statsEvery    float64
 	counters, readyOnly bool
+	// With statsAge the counters are that old when they are renewed, and the count in flight is live, as of a classic RabbitMQ queue.
+	statsAge float64
 	// approximate counts are up to mostStale old.
 	approximate bool
 	mostStale   float64
@@ -30,6 +32,8 @@ var Kinds = []Kind{
 	{Name: "Exact counters, early acknowledgement", poll: 1, counters: true, acksEarly: true},
 	{Name: "Late counters, as on RabbitMQ", poll: 1, statsEvery: 5, counters: true},
 	{Name: "Late counters, early acknowledgement", poll: 1, statsEvery: 5, counters: true, acksEarly: true},
+	{Name: "Live counts, counters up to 6 s old", poll: 1, statsEvery: 5, statsAge: 1, counters: true},
+	{Name: "Live counts, counters up to 12 s old", poll: 1, statsEvery: 5, statsAge: 7, counters: true},
 	{Name: "A count alone, as of a Redis list", poll: 1, readyOnly: true, acksEarly: true},
 	{Name: "SQS", poll: 2, approximate: true, redeliverAfter: 30},
 	{Name: "SQS, counts up to 30 s old", poll: 2, approximate: true, mostStale: 30, redeliverAfter: 30},

@@ -22,6 +22,8 @@ var (
 const (
 	// logDelay is how long changes gather before they are logged.
 	logDelay = 200 * time.Millisecond
+	// noteMemory is how long a note must be gone before its return is news.
+	noteMemory = 5 * time.Minute
 	// maxCauses is how many causes are spelled out at once. The rest get a line for each reason.
 	maxCauses = 20
 )

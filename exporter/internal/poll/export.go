@@ -21,6 +21,9 @@ type export struct {
 	// heldUntil is when the reading was last known to hold, or else when reading started.
 	heldUntil time.Time
 	history   history
+	// goneNote is the last note that gave way to another or to none, at goneAt.
+	goneNote string
+	goneAt   time.Time
 }
 
 // need is what the scalers ask of a name.
@@ -78,8 +81,8 @@ func (e *export) record(sample source.Sample, problem reading.Problem, began tim
 	case e.failing():
 		b.changeLog.add(recovered, e.name, reading.Problem{})
 	}
-	if sample.Note != e.Note && sample.Note != "" {
-		b.changeLog.add(incomplete, e.name, reading.Problem{Message: sample.Note})
+	if sample.Note != e.Note {
+		e.logNote(sample.Note, began)
 	}
 	b.poller.noteRunning(time.Now())
 	if !e.LastSuccess.IsZero() && (e.failing() || e.LastSuccess.Before(b.poller.resumedAt)) {
@@ -96,6 +99,16 @@ func (e *export) record(sample source.Sample, problem reading.Problem, began tim
 		e.Workers = sample.Workers
 	}
 	b.poller.Sink.Publish(e.Reading)
+}
+
+// logNote logs the note that replaces the present one, unless it has only just gone.
+func (e *export) logNote(note string, at time.Time) {
+	if note != "" && (note != e.goneNote || at.Sub(e.goneAt) > noteMemory) {
+		e.watch.broker.changeLog.add(incomplete, e.name, reading.Problem{Message: note})
+	}
+	if e.Note != "" {
+		e.goneNote, e.goneAt = e.Note, at
+	}
 }
 
 func (e *export) fail(problem reading.Problem, at time.Time) {

@@ -24,6 +24,7 @@ type fakeBroker struct {
 	delay   time.Duration
 	down    bool
 	closed  bool
+	note    string
 	// pushes means that it promises to call wake.
 	pushes bool
 	wake   func(id string)
@@ -114,14 +115,14 @@ func (b *fakeBroker) ReadBatch(ctx context.Context, requests []source.Request, r
 		b.mu.Lock()
 		b.reads[request.ID]++
 		backlog, exists := b.backlog[request.ID]
-		pushing := b.pushes && backlog == 0
+		pushing, note := b.pushes && backlog == 0, b.note
 		if b.down {
 			err = errDown
 		} else if !exists {
 			err = source.Fail(reading.ReasonNotFound, "make it", "no such queue")
 		}
 		b.mu.Unlock()
-		report(request.ID, source.Sample{Pushing: pushing, Measures: reading.Measures{Ready: reading.Known(backlog), Arrivals: reading.Known(backlog)}}, err)
+		report(request.ID, source.Sample{Pushing: pushing, Note: note, Measures: reading.Measures{Ready: reading.Known(backlog), Arrivals: reading.Known(backlog)}}, err)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirscale/weir/exporter/internal/testbed"
 	"github.com/weirscale/weir/internal/lab"
@@ -213,8 +214,15 @@ func TestEveryQueueHearsThousandsOfWorkers(t *testing.T) {
 		beat := fmt.Appendf(nil, `{"hostname":"celery@orders-worker-5d8f7c9b64-%d","active":1,"freq":60}`, i)
 		publish = append(publish, `{"body":"`+base64.StdEncoding.EncodeToString(beat)+`"}`)
 	}
-	server.Do(t, publish...)
+	// Workers repeat their heartbeats, and the exporter relies on that: it forgets them all if a ping is late.
+	var sentAt time.Time
 	for i := range queues {
-		exporter.Await(fmt.Sprint("b/q", i), "every heartbeat", func(r reading.Reading) bool { return len(r.Heartbeats) == workers })
+		exporter.Await(fmt.Sprint("b/q", i), "every heartbeat", func(r reading.Reading) bool {
+			if time.Since(sentAt) > 20*time.Second {
+				server.Do(t, publish...)
+				sentAt = time.Now()
+			}
+			return len(r.Heartbeats) == workers
+		})
 	}
 }

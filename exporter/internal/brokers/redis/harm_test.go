@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weirscale/weir/exporter/internal/testbed"
 	"github.com/weirscale/weir/internal/lab"
@@ -214,13 +213,13 @@ func TestEveryQueueHearsThousandsOfWorkers(t *testing.T) {
 		beat := fmt.Appendf(nil, `{"hostname":"celery@orders-worker-5d8f7c9b64-%d","active":1,"freq":60}`, i)
 		publish = append(publish, `{"body":"`+base64.StdEncoding.EncodeToString(beat)+`"}`)
 	}
-	// Workers repeat their heartbeats, and the exporter relies on that: it forgets them all if a ping is late.
-	var sentAt time.Time
+	// The exporter forgets the heartbeats when it reconnects, so each subscription is sent them once.
+	served := 0
 	for i := range queues {
 		exporter.Await(fmt.Sprint("b/q", i), "every heartbeat", func(r reading.Reading) bool {
-			if time.Since(sentAt) > 20*time.Second {
+			if subscriptions := stat(t, server, "cmdstat_subscribe:calls"); subscriptions > served {
 				server.Do(t, publish...)
-				sentAt = time.Now()
+				served = subscriptions
 			}
 			return len(r.Heartbeats) == workers
 		})

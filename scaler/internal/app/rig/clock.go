@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -13,13 +14,21 @@ type Clock struct {
 	mu      sync.Mutex
 	skipped time.Duration
 	timers  []clock.Timer
+	frozen  time.Time
 }
 
 // Now returns the real time plus every step so far.
 func (c *Clock) Now() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Now().Add(c.skipped)
+	return cmp.Or(c.frozen, time.Now()).Add(c.skipped)
+}
+
+// Freeze has only steps move the clock from now on, however slow the machine is.
+func (c *Clock) Freeze() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frozen = time.Now()
 }
 
 // Since goes by Now.

@@ -3,6 +3,7 @@ package autoscaler_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,9 +20,10 @@ func TestThousandObjectsAtRestWriteNothingAndStatusDelaysNoScaling(t *testing.T)
 	r := rig.On(t, rig.Cluster.Get(t))
 	name := func(i int) string { return fmt.Sprint("worker-", i) }
 	asleep := func(i int) bool { return i < fleet/2 }
+	backlog := func(round int64) int64 { return 10 + round%5 }
 	steady := func(round int64) {
 		for i := range fleet {
-			measures := rig.Counts(8+round%5, 2)
+			measures := rig.Counts(backlog(round)-2, 2)
 			measures.Arrivals, measures.Completions = reading.Known(100*round), reading.Known(100*round)
 			if asleep(i) {
 				measures = rig.Counts(0, 0)
@@ -56,19 +58,25 @@ func TestThousandObjectsAtRestWriteNothingAndStatusDelaysNoScaling(t *testing.T)
 		return nil
 	})
 
-	written, round := len(scaler.Requests("PATCH", "/status")), int64(0)
-	// Longer than a changed backlog or reason waits for its write.
-	ticks := time.Tick(250 * time.Millisecond)
-	lab.Consistently(t, 4*time.Second, "no status writes", func() error {
-		<-ticks
-		r.Clock.Step(750 * time.Millisecond)
-		round++
+	// The rounds last longer than a changed backlog or reason waits for its write. Each must reach
+	// every autoscaler before the clock moves on, since a backlog that seems to stand still is written.
+	written := len(scaler.Requests("PATCH", "/status"))
+	r.Clock.Freeze()
+	for round := int64(1); round <= 8; round++ {
+		r.Clock.Step(2 * time.Second)
 		steady(round)
+		series := regexp.MustCompile(fmt.Sprintf(`(?m)^weir_autoscaler_backlog_messages\{.*\} %d$`, backlog(round)))
+		lab.Eventually(t, "the round's readings", func() error {
+			page, err := lab.Get(scaler.URL + "/metrics")
+			if seen := len(series.FindAllString(page, -1)); err == nil && seen < fleet/2 {
+				return fmt.Errorf("%d autoscalers have them", seen)
+			}
+			return err
+		})
 		if now := len(scaler.Requests("PATCH", "/status")); now != written {
-			return fmt.Errorf("%d more", now-written)
+			t.Fatalf("%d statuses were written at rest, by round %d", now-written, round)
 		}
-		return nil
-	})
+	}
 
 	// Every status changes and none can be written, yet the last autoscaler scales.
 	scaler.Intercept(func(request *http.Request) (*http.Response, error) {

@@ -36,7 +36,7 @@ var (
 // recorder stores what a limit needs to hold after a restart.
 type recorder struct {
 	buffer *statusBuffer
-	live   v1alpha1.QueueAutoscalerStatus
+	live   *v1alpha1.QueueAutoscalerStatus
 	// failure is that of the last try, and stands until a write has worked.
 	failure error
 }

@@ -33,7 +33,7 @@ const (
 type statusDebounce struct{ since time.Time }
 
 // due says how soon to write next, and when to ask again.
-func (d *statusDebounce) due(stored, next v1alpha1.QueueAutoscalerStatus, readingChanged, now time.Time) (urgency, time.Duration) {
+func (d *statusDebounce) due(stored, next *v1alpha1.QueueAutoscalerStatus, readingChanged, now time.Time) (urgency, time.Duration) {
 	if gap, scale := backlogGap(stored, next); matters(stored, next) || gap >= 4*scale {
 		d.since = time.Time{}
 		return prompt, 0
@@ -45,7 +45,7 @@ func (d *statusDebounce) due(stored, next v1alpha1.QueueAutoscalerStatus, readin
 	return unneeded, recheck
 }
 
-func (d *statusDebounce) settled(stored, next v1alpha1.QueueAutoscalerStatus, readingChanged, now time.Time) (bool, time.Duration) {
+func (d *statusDebounce) settled(stored, next *v1alpha1.QueueAutoscalerStatus, readingChanged, now time.Time) (bool, time.Duration) {
 	gap, scale := backlogGap(stored, next)
 	if far := stored.Reason != next.Reason || stored.DrivingQueue != next.DrivingQueue || gap >= scale; !far {
 		d.since = time.Time{}
@@ -67,7 +67,7 @@ func (d *statusDebounce) settled(stored, next v1alpha1.QueueAutoscalerStatus, re
 }
 
 // backlogGap returns how far the backlog has moved, and how far counts as far.
-func backlogGap(stored, next v1alpha1.QueueAutoscalerStatus) (gap, scale int64) {
+func backlogGap(stored, next *v1alpha1.QueueAutoscalerStatus) (gap, scale int64) {
 	if stored.Backlog == nil || next.Backlog == nil {
 		return 0, 1
 	}
@@ -79,7 +79,7 @@ func backlogGap(stored, next v1alpha1.QueueAutoscalerStatus) (gap, scale int64) 
 	return high - low, scale
 }
 
-func matters(stored, next v1alpha1.QueueAutoscalerStatus) bool {
+func matters(stored, next *v1alpha1.QueueAutoscalerStatus) bool {
 	return stored.ObservedGeneration != next.ObservedGeneration ||
 		!ptr.Equal(stored.CurrentReplicas, next.CurrentReplicas) ||
 		!ptr.Equal(stored.ReadyReplicas, next.ReadyReplicas) ||

@@ -36,7 +36,7 @@ func TestWhenBacklogAndReasonAreWorthAWrite(t *testing.T) {
 			if c.stillReader {
 				changed = start
 			}
-			if write, _ := d.due(stored, next, changed, now); write != unneeded {
+			if write, _ := d.due(&stored, &next, changed, now); write != unneeded {
 				got = second
 				if (write == prompt) != (second == 0) {
 					t.Errorf("%s: only a burst is urgent, but got urgency %d", name, write)
@@ -79,7 +79,7 @@ func TestWhatLeavesTheStoredStatusTrueCanWait(t *testing.T) {
 		"a trouble has ended": {with(yes, no), with(yes, yes), prompt},
 		"one has gone":        {with(yes, yes), with(yes), prompt},
 	} {
-		if got, _ := new(statusDebounce).due(c.stored, c.next, time.Time{}, time.Time{}); got != c.want {
+		if got, _ := new(statusDebounce).due(&c.stored, &c.next, time.Time{}, time.Time{}); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -2,8 +2,10 @@ package autoscaler
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
@@ -12,7 +14,6 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/controller/ownership"
-	"github.com/weirscale/weir/scaler/internal/controller/runtime"
 	"github.com/weirscale/weir/scaler/internal/workload"
 )
 
@@ -35,8 +36,22 @@ func decode(object *unstructured.Unstructured) *definition {
 	object.SetManagedFields(nil)
 	object.SetAnnotations(nil)
 	def.unreadable = apiruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &def.QueueAutoscaler)
-	runtime.ShareWords(def.Status.Conditions)
+	def.compact()
 	return def
+}
+
+// compact drops spare room, and shares the texts that thousands of objects have in common.
+func (d *definition) compact() {
+	target, status := &d.Spec.ScaleTargetRef, &d.Status
+	status.Conditions = slices.Clone(status.Conditions)
+	texts := []*string{&d.APIVersion, &d.Kind, &d.Namespace, &target.APIVersion, &target.Kind, &status.Reason, &status.Message}
+	for i := range status.Conditions {
+		c := &status.Conditions[i]
+		texts = append(texts, &c.Type, (*string)(&c.Status), &c.Reason, &c.Message)
+	}
+	for _, text := range texts {
+		*text = unique.Make(*text).Value()
+	}
 }
 
 func (d *definition) declared() bool { return isDeclared(d.Name) }

@@ -38,7 +38,7 @@ type Metrics struct {
 }
 
 type series struct {
-	status                     v1alpha1.QueueAutoscalerStatus
+	status                     *v1alpha1.QueueAutoscalerStatus
 	decided                    bool
 	minimum, maximum, velocity int32
 	decisions, errors, writes  runtime.Counts

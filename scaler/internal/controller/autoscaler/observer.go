@@ -33,7 +33,7 @@ type Report struct {
 	// Leading is false on a standby, which has only Readings and the stored Status.
 	Leading bool
 
-	Status   v1alpha1.QueueAutoscalerStatus
+	Status   *v1alpha1.QueueAutoscalerStatus
 	Readings []reading.Reading
 
 	// Decided is false where the spec, the target or its owner left nothing to decide.

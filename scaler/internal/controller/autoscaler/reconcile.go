@@ -99,7 +99,7 @@ func (r *reconciler) StandBy(ctx context.Context, def *definition, now time.Time
 	r.updateSpec(def)
 	r.inputs.queues.Set(def.Spec.Queues, stream.Want{})
 	readings, _ := r.inputs.queues.Readings()
-	r.publish(Report{At: now, Status: def.Status, Readings: readings})
+	r.publish(Report{At: now, Status: &def.Status, Readings: readings})
 	target, err := r.inputs.target.Get(ctx)
 	if err == nil && !def.Spec.DryRun {
 		_, err = r.inputs.target.HPA(target.ID)
@@ -149,7 +149,7 @@ func (r *reconciler) loadStatus(term context.Context, now time.Time) time.Durati
 		if r.def.declared() {
 			store = r.controller.stateStore
 		}
-		r.reporter = reporter{Instance: r.Instance, began: now, writes: r.controller.statuses, buffer: newStatusBuffer(term, store, r.def, r.Instance)}
+		r.reporter = reporter{Instance: r.Instance, began: now, live: noStatus, writes: r.controller.statuses, buffer: newStatusBuffer(term, store, r.def, r.Instance)}
 		r.loadedAt = time.Time{}
 	}
 	if r.reporter.buffer.isLoaded() {

@@ -25,7 +25,7 @@ type reporter struct {
 	*runtime.Instance
 	began time.Time
 	// live is the present status. The buffer stores it when it matters.
-	live     v1alpha1.QueueAutoscalerStatus
+	live     *v1alpha1.QueueAutoscalerStatus
 	buffer   *statusBuffer
 	debounce statusDebounce
 	writes   statusWriters

@@ -256,7 +256,7 @@ type memory struct {
 }
 
 // resume starts from what the last leader stored.
-func (d *scaleDown) resume(stored v1alpha1.QueueAutoscalerStatus, def *definition, now time.Time) {
+func (d *scaleDown) resume(stored *v1alpha1.QueueAutoscalerStatus, def *definition, now time.Time) {
 	if removal := stored.Removal; removal != nil {
 		d.deleter.Known, d.deleter.unwritten = removal.Termination, removal.Unwritten
 		d.protection = protection{source: removal.BusySource}

@@ -13,9 +13,12 @@ import (
 	"github.com/weirscale/weir/shared/reading"
 )
 
+// noStatus stands in until one is loaded. No status is changed once it is made, so all that keep one share it.
+var noStatus = &v1alpha1.QueueAutoscalerStatus{}
+
 // nextStatus returns the status that follows live. Problem keeps the autoscaler from being ready.
-func nextStatus(live v1alpha1.QueueAutoscalerStatus, in observation, plan plan, problem error) v1alpha1.QueueAutoscalerStatus {
-	next := v1alpha1.QueueAutoscalerStatus{ObservedGeneration: in.def.Generation, Template: in.template, Record: live.Record, PodsMarked: in.memory.marked, Removal: in.memory.removal}
+func nextStatus(live *v1alpha1.QueueAutoscalerStatus, in observation, plan plan, problem error) *v1alpha1.QueueAutoscalerStatus {
+	next := &v1alpha1.QueueAutoscalerStatus{ObservedGeneration: in.def.Generation, Template: in.template, Record: live.Record, PodsMarked: in.memory.marked, Removal: in.memory.removal}
 	if in.valid {
 		next.Record = plan.past.Record(in.policy, in.now)
 	}
@@ -54,6 +57,9 @@ func nextStatus(live v1alpha1.QueueAutoscalerStatus, in observation, plan plan, 
 		}
 	}
 	next.Conditions = runtime.NextConditions(live.Conditions, conditions, in.def.Generation, in.now)
+	if stored := in.def.Status.Conditions; slices.Equal(stored, next.Conditions) {
+		next.Conditions = stored // One copy will do.
+	}
 	if at := slices.IndexFunc(conditions, runtime.Troubled); at >= 0 {
 		next.Trouble = conditions[at].Reason
 	}

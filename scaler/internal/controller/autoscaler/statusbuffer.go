@@ -28,9 +28,7 @@ type store interface {
 // one at a time and always carry the newest status, so that a routine write
 // can never undo a record.
 type statusBuffer struct {
-	term context.Context
-	// close drops what is not stored yet.
-	close context.CancelFunc
+	term  context.Context
 	store store
 	clock clock.PassiveClock
 	// wake is called when problem changes.
@@ -40,29 +38,40 @@ type statusBuffer struct {
 	mu       sync.Mutex
 	def      *definition
 	loaded   bool
-	proposed v1alpha1.QueueAutoscalerStatus
+	proposed *v1alpha1.QueueAutoscalerStatus
 	unsaved  bool
 	// owned is true once a write has worked, and so nothing older is on its way.
 	owned     bool
 	lastWrite time.Time
 	failure   error
+	// callOff ends the write that is under way. A context for each buffer would take more memory than its status.
+	callOff context.CancelFunc
+	closed  bool
 }
 
 func newStatusBuffer(term context.Context, store store, def *definition, instance *runtime.Instance) *statusBuffer {
-	term, end := context.WithCancel(term)
-	return &statusBuffer{term: term, close: end, store: store, def: def, clock: instance.Clock, wake: instance.Wake, writing: make(chan struct{}, 1)}
+	return &statusBuffer{term: term, store: store, def: def, proposed: noStatus, clock: instance.Clock, wake: instance.Wake, writing: make(chan struct{}, 1)}
 }
 
-func (b *statusBuffer) load() (v1alpha1.QueueAutoscalerStatus, bool) {
+// close drops what is not stored yet.
+func (b *statusBuffer) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed = true; b.callOff != nil {
+		b.callOff()
+	}
+}
+
+func (b *statusBuffer) load() (*v1alpha1.QueueAutoscalerStatus, bool) {
 	ctx, cancel := context.WithTimeout(b.term, recordBeforeDown)
 	defer cancel()
 	status, err := b.store.load(ctx, b.def)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.failure = err; err == nil {
-		b.loaded, b.proposed, b.unsaved = true, status, false
+		b.loaded, b.proposed, b.unsaved = true, &status, false
 	}
-	return status, b.loaded
+	return &status, b.loaded
 }
 
 func (b *statusBuffer) isLoaded() bool {
@@ -82,18 +91,20 @@ func (b *statusBuffer) outdatedBy(def *definition) bool {
 	if !b.owned && !equality.Semantic.DeepEqual(def.Status, b.def.Status) {
 		return true
 	}
-	b.def = def
+	if b.def = def; equality.Semantic.DeepEqual(b.proposed, &def.Status) {
+		b.proposed = &def.Status // One copy will do.
+	}
 	return false
 }
 
 // latest returns the status that is stored or about to be.
-func (b *statusBuffer) latest() v1alpha1.QueueAutoscalerStatus {
+func (b *statusBuffer) latest() *v1alpha1.QueueAutoscalerStatus {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.proposed
 }
 
-func (b *statusBuffer) propose(status v1alpha1.QueueAutoscalerStatus) {
+func (b *statusBuffer) propose(status *v1alpha1.QueueAutoscalerStatus) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.proposed, b.unsaved = status, true
@@ -103,7 +114,7 @@ func (b *statusBuffer) propose(status v1alpha1.QueueAutoscalerStatus) {
 func (b *statusBuffer) pending() (bool, time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.unsaved && b.loaded, b.lastWrite
+	return b.unsaved && b.loaded && !b.closed && b.term.Err() == nil, b.lastWrite
 }
 
 // problem says why status cannot be stored, or is nil.
@@ -121,7 +132,7 @@ func notRecorded(cause error) error {
 }
 
 // save stores status now.
-func (b *statusBuffer) save(status v1alpha1.QueueAutoscalerStatus, timeout time.Duration) error {
+func (b *statusBuffer) save(status *v1alpha1.QueueAutoscalerStatus, timeout time.Duration) error {
 	b.propose(status)
 	err := b.flush(timeout)
 	if apierrors.IsConflict(err) {
@@ -142,17 +153,21 @@ func (b *statusBuffer) flush(timeout time.Duration) error {
 
 	b.mu.Lock()
 	def, status, guard, needed, err := b.def, b.proposed, !b.owned, b.unsaved && b.loaded, b.failure
+	if b.closed {
+		needed, err = false, context.Canceled
+	}
 	if needed {
-		b.unsaved, b.lastWrite = false, b.clock.Now()
+		b.unsaved, b.lastWrite, b.callOff = false, b.clock.Now(), cancel
 	}
 	b.mu.Unlock()
 	if !needed {
 		<-b.writing
 		return err
 	}
-	err = b.store.save(ctx, def, status, guard)
+	err = b.store.save(ctx, def, *status, guard)
 
 	b.mu.Lock()
+	b.callOff = nil
 	wasFailing := b.failure != nil
 	b.owned, b.unsaved = b.owned || err == nil, b.unsaved || err != nil
 	if b.failure = err; apierrors.IsConflict(err) {

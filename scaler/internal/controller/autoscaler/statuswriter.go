@@ -35,7 +35,7 @@ func newStatusWriters(options runtime.Options) statusWriters {
 func newStatusWriter(options runtime.Options, workers int, limiter *rate.Limiter) *runtime.Loop[*statusBuffer] {
 	return runtime.NewLoop("status", workers, func(ctx context.Context, buffer *statusBuffer, now time.Time) time.Duration {
 		pending, lastWrite := buffer.pending()
-		if !pending || buffer.term.Err() != nil {
+		if !pending {
 			return 0
 		}
 		if wait := lastWrite.Add(statusGap).Sub(now); wait > 0 {

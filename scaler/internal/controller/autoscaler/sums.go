@@ -23,7 +23,7 @@ type sums struct {
 	last      reading.Measures
 	changedAt time.Time
 	// exact turns the exact counters into rates, where other queues have only rates.
-	exact minuteRates
+	exact *minuteRates
 }
 
 // observe returns the latest readings, and their part of an observation.
@@ -58,9 +58,10 @@ func (s *sums) observe(queues *feed.Subscription, refs []v1alpha1.QueueRef, now 
 		}
 	}
 	if names := strings.Join(summed, "\n"); names != s.summed || streamEpoch != s.streamEpoch {
-		s.epoch, s.streamEpoch, s.summed, s.exact = s.epoch+1, streamEpoch, names, minuteRates{}
+		s.epoch, s.streamEpoch, s.summed, s.exact = s.epoch+1, streamEpoch, names, nil
 	}
 	if exact.queues > 0 && approximate.queues > 0 {
+		s.exact = cmp.Or(s.exact, &minuteRates{})
 		exact.ArrivalsPerMinute, exact.CompletionsPerMinute = s.exact.observe(exact.Measures, now)
 	}
 	if approximate.queues > 0 {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unique"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,16 +48,6 @@ func NextConditions(before, latest []metav1.Condition, generation int64, now tim
 		meta.SetStatusCondition(&next, c)
 	}
 	return next
-}
-
-// ShareWords has equal texts share their memory, since thousands of objects have the same conditions.
-func ShareWords(conditions []metav1.Condition) {
-	for i := range conditions {
-		c := &conditions[i]
-		for _, text := range []*string{&c.Type, (*string)(&c.Status), &c.Reason, &c.Message} {
-			*text = unique.Make(*text).Value()
-		}
-	}
 }
 
 // ReasonVictimsNotChosen says that nothing tells idle pods from busy ones.

@@ -63,7 +63,7 @@ type Memory struct {
 	maxReplicas int32
 	target      time.Duration
 
-	throughput                      observe.Finding
+	throughput                      *observe.Finding
 	uncountedSince, busyOverruledAt time.Time
 	// unappliedSince is since when more replicas have been asked for than the target has.
 	unappliedSince time.Time
@@ -89,7 +89,7 @@ func (m *Memory) Findings(p *spec.Policy, in *observe.Observation, known *learn.
 		m.maxReplicas, m.target, m.waitTarget = r.Highest.Replicas, p.Wait, latch{}
 	}
 	if p.UsesWaitRule() && in.Ready.IsKnown() && !p.Queueless {
-		troubled := m.waitTarget.trouble.Reason != ""
+		troubled := m.waitTarget.trouble != nil
 		if !troubled {
 			m.cause = ""
 		}
@@ -102,8 +102,8 @@ func (m *Memory) Findings(p *spec.Policy, in *observe.Observation, known *learn.
 	if in.Whole() && !p.Queueless {
 		m.judgeThroughput(in, clock)
 	}
-	if m.throughput.Reason != "" {
-		findings = append(findings, m.throughput)
+	if m.throughput != nil {
+		findings = append(findings, *m.throughput)
 	}
 	if r.BusyOverruled {
 		m.busyOverruledAt = clock.Now
@@ -140,18 +140,18 @@ func fine(condition, reason, message string) observe.Finding {
 
 // latch reports a trouble at once, and gives way to other news only when it has been gone for a while.
 type latch struct {
-	trouble   observe.Finding
+	trouble   *observe.Finding
 	goneSince time.Time
 }
 
 func (l *latch) hold(current observe.Finding, clock *step.Clock) observe.Finding {
-	clock.Track(&l.goneSince, l.trouble.Reason != "" && l.trouble.Reason != current.Reason)
+	clock.Track(&l.goneSince, l.trouble != nil && l.trouble.Reason != current.Reason)
 	if !l.goneSince.IsZero() && !clock.Elapsed(l.goneSince, linger) {
-		return l.trouble
+		return *l.trouble
 	}
 	*l = latch{}
 	if !current.OK && !current.Unknown {
-		l.trouble = current
+		l.trouble = new(current)
 	}
 	return current
 }
@@ -165,17 +165,22 @@ func budgetFinding(name string, a *observe.Allowance) observe.Finding {
 	return f
 }
 
+var (
+	counted   = fine(v1alpha1.ConditionThroughputKnown, Counters, "The brokers count arrivals and completions.")
+	ratesOnly = fine(v1alpha1.ConditionThroughputKnown, LateRates, "The brokers give rates, which may be minutes old.")
+	uncounted = trouble(v1alpha1.ConditionThroughputKnown, NoCounters, "The brokers do not tell arrivals and completions, so decisions rest on the counts of messages alone.")
+)
+
 // judgeThroughput keeps its last verdict through a short gap.
 func (m *Memory) judgeThroughput(in *observe.Observation, clock *step.Clock) {
-	const condition = v1alpha1.ConditionThroughputKnown
 	counters := in.Arrived.IsKnown() && in.Completed.IsKnown()
 	clock.Track(&m.uncountedSince, !counters && !in.ArrivalsPerMinute.IsKnown())
 	switch {
 	case counters:
-		m.throughput = fine(condition, Counters, "The brokers count arrivals and completions.")
+		m.throughput = &counted
 	case m.uncountedSince.IsZero():
-		m.throughput = fine(condition, LateRates, "The brokers give rates, which may be minutes old.")
-	case !m.throughput.OK || clock.Elapsed(m.uncountedSince, linger):
-		m.throughput = trouble(condition, NoCounters, "The brokers do not tell arrivals and completions, so decisions rest on the counts of messages alone.")
+		m.throughput = &ratesOnly
+	case m.throughput == nil || clock.Elapsed(m.uncountedSince, linger):
+		m.throughput = &uncounted
 	}
 }

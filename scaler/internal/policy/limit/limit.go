@@ -22,14 +22,14 @@ const (
 
 // Memory is the scalings and the holds that the limits count from.
 type Memory struct {
+	// restarted holds until fresh readings have spanned the scale-down delay.
+	restarted bool
 	sized     bool
 	size      int32
 	lastScale time.Time
 	changes   changes
 	// announced is a change that Announce was told of and no observation has shown.
 	announced change
-	// restarted holds until fresh readings have spanned the scale-down delay.
-	restarted bool
 	// blockedSince is since when busy pods have held up a scale-down.
 	blockedSince time.Time
 	demands      demands

@@ -42,7 +42,7 @@ func (l *changeLog) record(report *autoscaler.Report, limit int) {
 	if !report.Leading {
 		return
 	}
-	status := &report.Status
+	status := report.Status
 	next := Change{
 		At: report.At, From: optional(status.CurrentReplicas), To: optional(status.DesiredReplicas),
 		Reason: status.Reason, Message: status.Message, Scaled: report.Scaled,

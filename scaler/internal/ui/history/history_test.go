@@ -40,7 +40,7 @@ func healthy(name string, after time.Duration, ready int64) autoscaler.Report {
 		Readings:    []reading.Reading{{Queue: name, Measures: reading.Measures{Ready: reading.Known(ready), ReadyOnly: true}}},
 		Observation: policy.Observation{Replicas: 3, Ready: reading.Known(ready)},
 		Decision:    policy.Decision{Replicas: 3},
-		Status: v1alpha1.QueueAutoscalerStatus{
+		Status: &v1alpha1.QueueAutoscalerStatus{
 			CurrentReplicas: new(int32(3)), DesiredReplicas: new(int32(3)), Reason: "Backlog",
 			Conditions: []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}},
 		},
@@ -106,7 +106,7 @@ func TestTroubleComesFirst(t *testing.T) {
 	observe("c", func(r *autoscaler.Report) { r.Spec.Paused = true })
 	observe("d", func(r *autoscaler.Report) { r.Spec.DryRun = true })
 	observe("e", func(r *autoscaler.Report) { r.Status.Conditions[0].Status = metav1.ConditionUnknown })
-	observe("f", func(r *autoscaler.Report) { r.Leading, r.Status = false, v1alpha1.QueueAutoscalerStatus{} })
+	observe("f", func(r *autoscaler.Report) { r.Leading, r.Status = false, &v1alpha1.QueueAutoscalerStatus{} })
 	observe("g", func(r *autoscaler.Report) {
 		r.Status.Conditions[0].Status, r.Status.Conditions[0].Reason = metav1.ConditionFalse, ownership.ReasonSuspended
 	})

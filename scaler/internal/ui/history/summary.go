@@ -120,7 +120,7 @@ func (e *entry) explain() Explanation {
 }
 
 func summarize(report *autoscaler.Report) Summary {
-	status := &report.Status
+	status := report.Status
 	s := Summary{
 		Namespace: report.Key.Namespace, Name: report.Key.Name, Target: report.Target, Queues: report.Spec.Queues,
 		Replicas: optional(status.CurrentReplicas), ReadyReplicas: optional(status.ReadyReplicas), DesiredReplicas: optional(status.DesiredReplicas),
@@ -138,7 +138,7 @@ func summarize(report *autoscaler.Report) Summary {
 }
 
 func stateOf(report *autoscaler.Report) (state State, trouble string) {
-	status, spec := &report.Status, report.Spec
+	status, spec := report.Status, report.Spec
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	troubled := slices.IndexFunc(status.Conditions, runtime.Troubled)
 	switch {

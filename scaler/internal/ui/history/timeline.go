@@ -91,7 +91,7 @@ func (t *timeline) record(before, report *autoscaler.Report) {
 }
 
 func pointOf(report *autoscaler.Report) Point {
-	in, status := &report.Observation, &report.Status
+	in, status := &report.Observation, report.Status
 	backlog, inFlight := counts(report.Readings)
 	wait := report.Decision.WaitSeconds
 	if !backlog.IsKnown() {

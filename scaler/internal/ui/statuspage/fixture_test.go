@@ -107,7 +107,7 @@ func (w *workload) observe(at time.Time, r reading.Reading) {
 	report.Decision, w.history = policy.Decide(w.policy, w.history, report.Observation, at)
 	w.size, report.Scaled = report.Decision.Replicas, report.Decision.Replicas != from
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Active", Message: "The queues and the target can be read."}
-	report.Status = v1alpha1.QueueAutoscalerStatus{
+	report.Status = &v1alpha1.QueueAutoscalerStatus{
 		CurrentReplicas: &from, ReadyReplicas: &from, DesiredReplicas: new(w.size), Reason: string(report.Decision.Reason), Message: report.Decision.Message,
 	}
 	if !r.Up() {

@@ -11,6 +11,8 @@ const (
 	ackHysteresis = 1.5
 	// Nearly every new pod has work, so at least this share of them must have completed a message.
 	leastFirstAcks = 0.6
+	// First completions are direct evidence, but can stand out by chance. The counts overrule them with this much more misfit than they are worth.
+	overrulesAcks = 2 * earlyFound
 )
 
 // firstAcks spots workers that acknowledge a message as its job starts. A new pod of theirs completes one
@@ -32,7 +34,7 @@ type scaleUp struct {
 // restoredAcks starts from evidence that is firm, but from so few pods that fresh ones can overturn it.
 func restoredAcks(slots float64) firstAcks {
 	const pods = 4
-	return firstAcks{pods: pods, excess: pods * slots, variance: slots * slots}
+	return firstAcks{pods: pods, excess: pods * slots, variance: slots * slots / 3}
 }
 
 func (a *firstAcks) observe(s *span) {
@@ -52,7 +54,7 @@ func (a *firstAcks) observe(s *span) {
 		a.age = 0
 	}
 	switch {
-	case !counted || pods(s.in) < a.fleet/2 || ready(s.last) == 0 && (added > 0 || inFlight(s.last) < pods(s.last)) || a.first.seconds > 4*window:
+	case !counted || pods(s.in) < a.fleet/2 || ready(s.last) < added*a.slots() || ready(s.last) == 0 && inFlight(s.last) < pods(s.last) || a.first.seconds > 4*window:
 		// Most pods have gone, some may be out of work, or they keep coming.
 		a.scaleUp = scaleUp{}
 	case added > 0 || a.added > 0 && a.age < window:
@@ -82,13 +84,15 @@ func (a *firstAcks) count(overrun float64) {
 	a.scaleUp = scaleUp{}
 }
 
-// early reports whether the first completions stand out.
-func (a *firstAcks) early(before bool) bool {
+// early reports whether the first completions stand out, against counts with this misfit.
+func (a *firstAcks) early(before bool, misfit float64) bool {
 	need := earlyDeviations * math.Sqrt(a.variance)
 	if before {
 		need /= ackHysteresis
 	}
-	return a.excess > max(need, leastFirstAcks*a.pods)
+	// One completion a pod can be a bias, which no number of pods evens out.
+	firm := max(a.excess-a.pods, 0)
+	return a.excess > max(need, leastFirstAcks*a.pods) && misfit < overrulesAcks+firm*firm/a.variance
 }
 
 // slots is how many jobs such a pod starts at once.

@@ -14,8 +14,6 @@ const (
 	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit,
 	// so that any can be undone, though not by the minutes in which one long job holds up a pod.
 	earlyFound, worstMisfit = 20.0, 60.0
-	// New pods' first completions are direct evidence, but can stand out by chance. Only a much larger misfit overrules them.
-	overrulesAcks = 2 * earlyFound
 	// Few pods run manyJobs at once, and many prefetch that many, so the first starts with nearly the misfit that finds a prefetch.
 	// It is well over 100, since the jobs of removed pods add to what the others seem to hold.
 	manyJobs = 150.0
@@ -185,9 +183,9 @@ func (f *slotFit) allows(slots, holds float64) bool {
 	return slices.Min(f.misfit[nearest(min(slots, holds)/2+0.25):nearest(2*slots)+1]) < earlyFound
 }
 
-// allowsEarly reports whether a pod with so many slots may acknowledge early. To the fit, it is always busy or has those slots.
-func (f *slotFit) allowsEarly(slots, holds float64) bool {
-	return min(f.misfit[0], f.misfit[nearest(min(slots, holds))]) < overrulesAcks
+// earlyMisfit is that of a pod with so many slots that acknowledges early. To the fit, it is always busy or has those slots.
+func (f *slotFit) earlyMisfit(slots, holds float64) float64 {
+	return min(f.misfit[0], f.misfit[nearest(min(slots, holds))])
 }
 
 // nearest is the first choice with at least so many slots.

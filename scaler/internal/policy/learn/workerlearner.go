@@ -121,7 +121,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 		w.Slots, w.Told.Slots = l.Slots, true
 	}
 	lateAcks := l.fit.fewest(holds) >= 1
-	atOnce := l.acks.early(l.Acks == AcksEarly) && l.fit.allowsEarly(l.acks.slots(), holds)
+	atOnce := l.acks.early(l.Acks == AcksEarly, l.fit.earlyMisfit(l.acks.slots(), holds))
 	switch {
 	case s.in.NoPrefetch:
 		w.Acks, w.Told.Acks = AcksLate, true

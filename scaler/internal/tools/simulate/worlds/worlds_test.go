@@ -76,6 +76,7 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"three of four at once are still a prefetch":      {"Plain", 693, 155_000},
 		"an early ack that the counts refute is given up": {"Old", 998, 700_000},
 		"firm counts overrule chance first completions":   {"Job times of other", 1635, 300_000},
+		"firm first completions outweigh the counts":      {"Plain", 5, 170_000},
 		"an early ack must fit the slots that it implies": {"Plain", 1621, 20_000},
 		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},
 	} {

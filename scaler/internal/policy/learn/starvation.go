@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -19,8 +20,8 @@ type Starved struct {
 	Replicas int32
 	// Fed is how many pods get work. If none does, the workers have stalled.
 	Fed int32
-	// OnTrial means that the cap has room for a fresh pod.
-	OnTrial bool
+	// OnTrial means that the cap has room for a fresh pod, and Untried that it is the first.
+	OnTrial, Untried bool
 	// StalledBefore, if set, means that the pods created before it took no work while a fresh one did.
 	StalledBefore time.Time
 }
@@ -46,6 +47,8 @@ type starvation struct {
 	// since is when pods began to go without, and peak the most in flight while that was in doubt.
 	since time.Time
 	peak  float64
+	// pods were ready then.
+	pods int32
 	// limit is the cap between trials, and zero while there is none.
 	limit, fed int32
 	trial      trial
@@ -74,6 +77,7 @@ func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock)
 		return Starved{StalledBefore: v.stalledBefore}
 	}
 
+	v.pods = cmp.Or(v.pods, s.last.ReadyPods())
 	wait := min(step.Duration(patience)<<v.wrong, longestTrialGap)
 	if in.Approximate && stalled {
 		wait = max(wait, approximateStall)
@@ -106,7 +110,7 @@ func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock)
 	}
 	starved := Starved{Replicas: v.limit, Fed: v.fed, OnTrial: !v.trialAt.IsZero(), StalledBefore: v.stalledBefore}
 	if starved.OnTrial {
-		starved.Replicas = step.Size(int64(v.limit) + 1)
+		starved.Replicas, starved.Untried = step.Size(int64(v.limit)+1), v.trial.gap == 0
 	}
 	return starved
 }
@@ -114,10 +118,13 @@ func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock)
 // lift ends a cap, because work is being taken or none is left.
 func (v *starvation) lift(s *span, t *intake) {
 	idle := math.Floor(pods(s.in) - (inFlight(s.in)-t.parked)/max(t.holds, 1))
-	switch {
+	switch someIdle := s.in.InFlight.IsKnown() && idle >= 1; {
 	case ready(s.last) == 0:
-	case !v.trialAt.IsZero() && s.in.ReadyPods() > v.limit && s.in.InFlight.IsKnown() && idle >= 1:
+	case someIdle && !v.trialAt.IsZero() && s.in.ReadyPods() > v.limit:
 		v.stalledBefore, t.stopped = v.trialAt, min(idle, float64(v.limit))
+	case someIdle && s.in.ReadyPods() > v.pods:
+		// Pods that were ordered before the trial are as fresh, but their age does not tell them from the rest.
+		t.stopped = min(idle, float64(v.pods))
 	default:
 		v.wrong = min(v.wrong+1, 5)
 	}

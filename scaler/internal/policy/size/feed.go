@@ -20,6 +20,9 @@ func feedable(d *Demand, in *observe.Observation, known *learn.Estimates) {
 	switch s := known.Starved; {
 	case s.Replicas == 0:
 	case s.Fed > 0:
+		if s.Untried {
+			d.Raise(s.Replicas, step.Trial, "pods go without work beside a backlog, so a fresh one is tried")
+		}
 		d.Cap(s.Replicas, step.MaxConsumers, "the queues have fed only %s beside a backlog, which a fresh pod tests now and then", step.Count(s.Fed, "worker"))
 	case s.OnTrial:
 		d.VelocityMinimum, d.Capped = min(d.VelocityMinimum, s.Replicas), true

@@ -384,3 +384,49 @@ func TestAFleetThatHasShownNothingDoublesWhileThereIsTime(t *testing.T) {
 	tl.see(0, "replicas: 2, readyReplicas: 2, ready: 0, acksEarly: true").see(20, "ready: 2000").want(5, step.WaitTarget)
 	tl.until(295).atLeast(100)
 }
+
+func TestAFreshPodIsTriedWhileTheOldOnesOnlyFinishTheirJobs(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	for second := range 20 {
+		tl.see(float64(second), "replicas: 10, readyReplicas: 10, ready: 6, inFlight: 10, arrived: %d, completed: %d", 16+5*second, 5*second)
+	}
+	// Ten pods would be more than enough for the six that wait.
+	tl.see(20, "inFlight: 1, completed: 104").until(55).want(11, step.Trial)
+}
+
+func TestPodsThatWereOrderedBeforeAStallShowThatTheOldOnesHaveStopped(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	tl.see(0, "replicas: 12, readyReplicas: 10, ready: 30, inFlight: 0, arrived: 30, completed: 0").until(35).finds(workers, diagnose.Stalled)
+	// Two pods cannot start 28 overdue messages soon, though twelve could.
+	tl.see(36, "readyReplicas: 12, ready: 28, inFlight: 2").see(37, "ready: 28").atLeast(25)
+}
+
+func TestALimitThatATrialUpheldOutlastsTheBacklog(t *testing.T) {
+	tl := knowing(t, waitSpec, 1, 5)
+	tl.dryRun = true
+	see := func(second, pods, ready int) *timeline {
+		return tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, inFlight: %[1]d, ready: %d, arrived: %d, completed: %d", pods, ready, 20*second+pods+ready, 20*second)
+	}
+	for second := range 90 {
+		see(second, 20<<(second/30), 20*(89-second))
+	}
+	if see(90, 80, 5000).finds(workers, diagnose.ThroughputLimit); tl.last.Replicas > 80 {
+		t.Error(tl.last.Message)
+	}
+}
+
+func TestNewPodsThatFindNoWorkSayNothingOfWhenTheyAcknowledge(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.slowPods, tl.dryRun = true, true
+	learned := v1alpha1.Learned{JobSeconds: new(60.0), Prefetch: new(64.0), PrefetchIsLimit: true, Concurrency: new(16.0), Acknowledges: v1alpha1.AcknowledgesEarly}
+	tl.history = Restore(v1alpha1.Record{Learned: &learned}, epoch)
+	tl.see(0, "replicas: 208, readyReplicas: 8, ready: 30, inFlight: 512, arrived: 542, completed: 0").see(1, "ready: 30")
+	for second := 2; second < 20; second++ {
+		tl.see(float64(second), "readyReplicas: 208, ready: 0, completed: 30")
+	}
+	if !tl.last.JobsUnseen || tl.last.Concurrency != 16 {
+		t.Errorf("a pod runs %d jobs, and they are unseen: %t; want 16 that are", tl.last.Concurrency, tl.last.JobsUnseen)
+	}
+}

@@ -38,7 +38,10 @@ type throughput struct {
 
 func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLimit {
 	if ready(s.last) == 0 {
-		*t = throughput{}
+		// A limit that a trial upheld outlasts the backlog. Otherwise each burst would begin from the last one's fleet.
+		if t.open = (sample{}); t.trial.gap == 0 {
+			*t = throughput{}
+		}
 	} else if jobs, counted := s.completed.Get(); counted && pods(s.last) > 0 {
 		t.open = sample{t.open.seconds + s.seconds, t.open.podSeconds + pods(s.last)*s.seconds, t.open.jobs + jobs}
 		if jobs > 0 && t.open.jobs >= sampleJobs && t.open.seconds >= max(w.JobSeconds*max(w.Holds/w.Slots, 1), 2*s.settle()) {

@@ -89,13 +89,16 @@ func (t *intake) observe(s *span, w *Worker, longestWait float64) {
 // fitLine takes in a span in which every pod was full.
 func (t *intake) fitLine(s *span) {
 	n, held := pods(s.last), inFlight(s.last)
-	at := &t.latest
+	at, starting := &t.latest, float64(s.last.Replicas-s.last.ReadyPods())
 	if at.pods != n {
-		*at = point{pods: n, inFlight: held}
+		*at = point{pods: n, inFlight: held, starting: starting}
+	}
+	// Pods that were ordered since then hold nothing, unless the count has risen.
+	if math.Round(held-at.inFlight) > 0 || starting < at.starting {
+		at.starting = starting
 	}
 	at.wobble += (math.Abs(held-at.inFlight) - at.wobble) * s.weight(patience)
 	at.inFlight += (held - at.inFlight) * s.weight(s.settle()/2)
-	at.starting = float64(s.last.Replicas - s.last.ReadyPods())
 
 	t.parked = max(min(t.parked, held-n), 0)
 	ratio, added := (at.inFlight-t.parked)/n, n-t.base.pods

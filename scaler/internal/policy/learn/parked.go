@@ -85,8 +85,8 @@ func (f *floor) observe(s *span, parked float64, w *Worker, longestWait float64)
 	switch least := f.least; {
 	case ready(s.last) > 0 || least < 10 || variance > max(least/8, least*least/100) || f.seconds > 60*patience:
 		f.seconds = 0
-	case w.Acks == AcksEarly && f.unmoved >= max(floorJobs, held):
-		// Jobs that are acknowledged early are never in flight. Had those messages waited for a slot, they would have had one by now.
+	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= max(floorJobs, held):
+		// Had those messages waited for a slot, they would have had one by now, or jobs would have queued behind them.
 		f.seconds = 0
 		return held
 	case w.Prefetched() > 0 && f.jobs >= max(floorJobs, standing/2) && standing > longestWait*f.jobs/f.seconds && variance < f.steps/6/2:

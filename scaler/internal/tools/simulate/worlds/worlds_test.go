@@ -62,6 +62,8 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"late rates do not hide that jobs have slowed":    {"Rates", 9, 21_000},
 		"parked tasks pass for no work behind early acks": {"Parked", 51, 250_000},
 		"a queue that added pods do not drain is parked":  {"Parked", 6, 600_000},
+		"a count that no job moves is no prefetch":        {"Parked", 145, 70_000},
+		"starting pods that hold nothing blur no slope":   {"Parked", 87, 50_000},
 		"a slow pod's waits count as late":                {"Plain", 467, 30_000},
 		"jobs that run at a restart are not fresh":        {"Restarts", 26, 420_000},
 		"a restart keeps what first completions showed":   {"Restarts", 197, 185_000},

@@ -13,11 +13,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/weirscale/weir/scaler/internal/tools/simulate"
 	"github.com/weirscale/weir/scaler/internal/tools/simulate/worlds"
@@ -76,21 +73,14 @@ type totals struct {
 }
 
 func play(kindName string) (totals, error) {
-	kind, err := findKind(kindName)
+	kind, err := worlds.FindKind(kindName)
 	traces, unread := worlds.ReadTraces(*folder)
 	if err = errors.Join(err, unread); err != nil {
 		return totals{}, err
 	}
-	outcomes := make([]worlds.Outcome, *count)
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range outcomes {
-		group.Go(func() (err error) {
-			outcomes[i], err = worlds.Play(worlds.Draw(traces, kind, *seed+uint64(i)))
-			return err
-		})
-	}
-	err = group.Wait()
+	outcomes, err := worlds.InParallel(*count, func(i int) (worlds.Outcome, error) {
+		return worlds.Play(worlds.Draw(traces, kind, *seed+uint64(i)))
+	})
 	sums, n := totals{Kind: kind.Name}, float64(*count)
 	for _, o := range outcomes {
 		sums.Late += (1 - o.OnTimeShare) / n
@@ -102,15 +92,6 @@ func play(kindName string) (totals, error) {
 		}
 	}
 	return sums, err
-}
-
-func findKind(name string) (worlds.Kind, error) {
-	kinds := append([]worlds.Kind{worlds.Plain}, worlds.Widened...)
-	at := slices.IndexFunc(kinds, func(k worlds.Kind) bool { return strings.HasPrefix(k.Name, name) })
-	if at < 0 {
-		return worlds.Kind{}, fmt.Errorf("no kind of world starts with %q", name)
-	}
-	return kinds[at], nil
 }
 
 // edit returns the source of m's file with m turned off.

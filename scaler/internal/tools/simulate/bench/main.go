@@ -5,11 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/weirscale/weir/scaler/internal/tools/simulate"
 	"github.com/weirscale/weir/scaler/internal/tools/simulate/worlds"
@@ -83,20 +80,14 @@ type match struct {
 func (m match) cost() float64 { return m.weir.PodSeconds / m.tuned.PodSeconds }
 
 func playAll(count int, world func(int) worlds.World) []match {
-	matches := make([]match, count)
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range matches {
-		group.Go(func() (err error) {
-			w, m := world(i), &matches[i]
-			m.name, m.longJobs = w.Name, w.Workload.LongJobs > 0
-			m.stock = simulate.Run(w.Scenario, simulate.StockKEDA(0, w.MaxReplicas).Scaler())
-			_, m.tuned = simulate.TuneKEDA(w.Scenario, 0, w.MaxReplicas)
-			m.weir, err = worlds.Play(w)
-			return err
-		})
-	}
-	return must(matches, group.Wait())
+	return must(worlds.InParallel(count, func(i int) (m match, err error) {
+		w := world(i)
+		m.name, m.longJobs = w.Name, w.Workload.LongJobs > 0
+		m.stock = simulate.Run(w.Scenario, simulate.StockKEDA(0, w.MaxReplicas).Scaler())
+		_, m.tuned = simulate.TuneKEDA(w.Scenario, 0, w.MaxReplicas)
+		m.weir, err = worlds.Play(w)
+		return m, err
+	}))
 }
 
 func brief(r simulate.Result) string {

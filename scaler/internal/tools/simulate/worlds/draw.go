@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/weirscale/weir/scaler/internal/tools/simulate"
@@ -132,6 +133,16 @@ func episode(perSecond, unit float64, d dice) (arrivals []float64) {
 		}
 	}
 	return arrivals
+}
+
+// FindKind returns the first kind whose name starts with prefix.
+func FindKind(prefix string) (Kind, error) {
+	for _, kind := range append([]Kind{Plain}, Widened...) {
+		if strings.HasPrefix(kind.Name, prefix) {
+			return kind, nil
+		}
+	}
+	return Kind{}, fmt.Errorf("no kind of world starts with %q", prefix)
 }
 
 // Plain leaves the world as it was drawn.

@@ -2,7 +2,10 @@ package worlds
 
 import (
 	"encoding/json"
+	"runtime"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
@@ -44,6 +47,20 @@ func Play(w World) (Outcome, error) {
 	out.Result = simulate.Watch(w.UnderWeir(), scaler, j.check)
 	out.Broken = j.broken
 	return out, nil
+}
+
+// InParallel returns what play gives for each index up to count, using every core.
+func InParallel[T any](count int, play func(i int) (T, error)) ([]T, error) {
+	results := make([]T, count)
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range results {
+		group.Go(func() (err error) {
+			results[i], err = play(i)
+			return err
+		})
+	}
+	return results, group.Wait()
 }
 
 // stored is a record as it reads back from status.

@@ -2,8 +2,6 @@ package worlds
 
 import (
 	"flag"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
 )
@@ -84,8 +82,11 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			kinds := append([]Kind{Plain}, Widened...)
-			w := Draw(nil, kinds[slices.IndexFunc(kinds, func(k Kind) bool { return strings.HasPrefix(k.Name, c.kind) })], c.seed)
+			kind, err := FindKind(c.kind)
+			if err != nil {
+				t.Fatal(err)
+			}
+			w := Draw(nil, kind, c.seed)
 			got, err := Play(w)
 			if err != nil || got.OnTimeShare < 0.95 || got.PodSeconds > c.podSeconds || len(got.Broken) > 0 {
 				t.Errorf("%s: %.3f on time with %v pod-seconds, want at most %v; broke %v; error %v", w.Name, got.OnTimeShare, got.PodSeconds, c.podSeconds, got.Broken, err)

@@ -33,8 +33,9 @@ type scaleUp struct {
 
 // restoredAcks starts from evidence that is firm, but from so few pods that fresh ones can overturn it.
 func restoredAcks(slots float64) firstAcks {
-	const pods = 4
-	return firstAcks{pods: pods, excess: pods * slots, variance: slots * slots / 3}
+	const pods, deviations = 4, 7
+	excess := pods * slots
+	return firstAcks{pods: pods, excess: excess, variance: excess * excess / (deviations * deviations)}
 }
 
 func (a *firstAcks) observe(s *span) {

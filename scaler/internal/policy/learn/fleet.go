@@ -18,6 +18,16 @@ type load struct {
 // cohort is some pods that hold about as many messages each.
 type cohort struct{ pods, each float64 }
 
+// running is the mean jobs in one of them. They hold unequal numbers by chance,
+// so near their slots some already have a queue while others still have a slot free.
+func (c cohort) running(slots, room float64) float64 {
+	reach := 2 * math.Sqrt(c.each*(1-c.each/room)) // Two standard deviations.
+	if near := reach - math.Abs(c.each-slots); near > 0 && slots >= 1 && slots < room {
+		return min(c.each, slots) - near*near/(8*reach)
+	}
+	return min(c.each, slots)
+}
+
 // fleet follows which pods hold the messages in flight. Messages are dealt in
 // turn and then stay put, so old pods can have long queues while new ones idle.
 type fleet struct {
@@ -34,7 +44,7 @@ func (f *fleet) follow(slots, jobs float64, now load) {
 	f.draining *= max(1-done, 0)
 	for i := range f.cohorts {
 		c := &f.cohorts[i]
-		c.each -= done * min(c.each, slots)
+		c.each -= done * c.running(slots, max(now.room, c.each))
 		// The emptiest pods go. They finish the jobs that they run, and hand back the rest.
 		removed := max(c.pods-added, 0)
 		f.draining += removed * min(max(c.each, 0), slots)
@@ -55,7 +65,7 @@ func (f *fleet) follow(slots, jobs float64, now load) {
 	// What no pod has room for runs where it can.
 	f.busy = max(held-f.held(), 0)
 	for _, c := range f.cohorts {
-		f.busy += c.pods * min(c.each, slots)
+		f.busy += c.pods * c.running(slots, now.room)
 	}
 	f.busy, f.backlog = min(f.busy, slots*now.pods)+f.draining, now.backlog
 }

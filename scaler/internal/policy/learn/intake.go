@@ -26,6 +26,9 @@ const (
 type intake struct {
 	// holds is zero until a message has been in flight. Until a pod has been full it is only the most seen.
 	holds float64
+	// most is the highest that it has been since it was last measured. It falls only so far
+	// below that, or pods that stop consuming would seem to take less with each job that they finish.
+	most float64
 	// proven means that two numbers of pods have agreed on it.
 	// measured means that pods were full while few others were starting, which may consume before they are ready.
 	// From then on, holds rises only by what neither those nor removed pods can account for.
@@ -42,6 +45,7 @@ type intake struct {
 	// excess is the least beyond the line over the last excessFor seconds.
 	excess, excessFor float64
 	floor             floor
+	ebb               ebb
 	// unfed pods have no work beside a backlog, and stopped ones are known to take none.
 	unfed, stopped float64
 	// lingering is the most messages that removed pods can still hold.
@@ -104,17 +108,21 @@ func (t *intake) fitLine(s *span) {
 	ratio, added := (at.inFlight-t.parked)/n, n-t.base.pods
 	slope := (at.inFlight - t.base.inFlight) / added
 	sure := t.full && t.measured
+	if t.most = max(t.most, t.holds); !sure {
+		t.most = 0
+	}
 	switch at.fits = false; {
 	case held == 0:
 	case t.base.pods == 0 || added <= 0:
-		at.fits = !sure || ratio > t.holds/lineTolerance
-	case added < 2*(at.wobble+t.base.wobble):
+		at.fits = ratio >= t.most/lineTolerance
+	case added < 2*(at.wobble+t.base.wobble), added < 4*math.Abs(held-at.inFlight):
+		// The count varies, or is still moving, by too much for so few pods to show a slope.
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
-		at.fits, t.proven = true, true
+		at.fits, t.proven = ratio >= t.most/lineTolerance, true
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
 		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
-		at.fits, t.proven = true, true
+		at.fits, t.proven, t.most = true, true, 0
 	}
 	// Where whole pods explain the count, the others get nothing, and hold no less for that.
 	if whole := sure && ratio < t.holds && math.Mod(held-t.parked, t.holds) == 0; at.fits && !whole {

@@ -52,6 +52,12 @@ func restoredJobTime(seconds, running float64) jobTime {
 	return jobTime{settled: work{seconds: jobs * seconds, jobs: jobs}, measured: true}
 }
 
+// adopt takes in jobs that were found running. They count as half done at the usual pace, or they would seem to have begun in no time.
+func (t *jobTime) adopt(running float64) {
+	jobs := halfJob * max(running, 0)
+	t.settled.add(work{seconds: jobs * t.settled.perJob(), jobs: jobs}, 0)
+}
+
 // count takes in a span in which so many slots were busy, and so many more jobs began than ended.
 func (t *jobTime) count(s *span, busy, begun float64) {
 	jobs, backlog := s.completed.Or(0), s.backlog()
@@ -76,7 +82,8 @@ func (t *jobTime) count(s *span, busy, begun float64) {
 	}
 	mean := t.settled.perJob()
 	t.settled.add(t.pending, min(jobs/settledJobs, t.pendingFor/(60+10*s.poll+2*mean)))
-	fade := min(jobs/recentJobs, t.pendingFor/(2+s.settle()+mean/3))
+	// Jobs that end quickly again after a hang show that in their own time, not the hang's.
+	fade := min(jobs/recentJobs, t.pendingFor/(2+s.settle()+min(mean, t.pending.perJob())/3))
 	t.recent.add(t.pending, fade)
 	t.recentDone = t.recentDone*math.Exp(-fade) + s.completed.Or(0)
 	t.settled.jobs = max(t.settled.jobs, 0)

@@ -17,6 +17,8 @@ const (
 type placement struct {
 	// busy is the slots that run a job, begun by how many they rose, and idle the slots without work.
 	busy, begun, idle float64
+	// found means that those were not seen to begin, and may have run for any time.
+	found bool
 	// ready messages wait at the broker, and prefetched ones in the pods, deepest of them in the fullest.
 	ready, prefetched, deepest float64
 	// perSecond is the recent completions, and calm the seconds since a message was last seen to wait.
@@ -68,7 +70,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		c.busy = min(c.busy, held)
 		c.prefetched = math.Floor(held - c.busy)
 	}
-	c.begun = c.busy - before
+	c.begun, c.found = c.busy-before, !s.comparable
 	if unseen && !s.in.Running.IsKnown() {
 		c.begun = max(pods(s.in)-pods(s.last), 0) * w.Slots * min(c.ready, 1)
 	}

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -11,6 +12,8 @@ const (
 	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit,
 	// and the range ends where they are ruled out. It takes more to find a prefetch at all, as that costs pods.
 	fitting, ruledOut, prefetchFound = 1.5, 4.0, 9.0
+	// Once a prefetch is found, its verdict moves at this misfit, since too many slots make messages late.
+	outgrown = 2.5
 	// Early acknowledgement takes the most to find or to give up. No misfit grows past worstMisfit,
 	// so that any can be undone, though not by the minutes in which one long job holds up a pod.
 	earlyFound, worstMisfit = 20.0, 60.0
@@ -108,15 +111,16 @@ func (f *slotFit) candidate(choice int) *candidate {
 // compare adds the stretch's errors to the misfits.
 func (f *slotFit) compare() {
 	chance := jobVariance/f.open.jobs + samplingVariance/(f.candidate(runsAll).seconds+1) + modelError*modelError
-	errors := make([]float64, len(f.candidates))
-	for i := range errors {
-		errors[i] = f.candidates[i].measure(f.open, chance)
+	misses := make([]miss, len(f.candidates))
+	for i := range misses {
+		misses[i] = f.candidates[i].measure(f.open, chance)
 	}
 	if f.stretches++; f.stretches == 1 {
 		return
 	}
+	closest := slices.MinFunc(misses, func(a, b miss) int { return cmp.Compare(a.misfit, b.misfit) })
 	for i := range f.misfit {
-		f.misfit[i] += errors[min(i, len(errors)-1)]
+		f.misfit[i] += misses[min(i, len(misses)-1)].beyond(closest)
 	}
 	best := slices.Min(f.misfit[:])
 	for i := range f.misfit {
@@ -129,7 +133,7 @@ func (f *slotFit) reconsider() {
 	switch doubt := f.doubt(); {
 	case f.fewer == 0 && doubt < prefetchFound, f.fewer == runsAll && doubt < earlyFound:
 		return
-	case doubt < ruledOut && f.misfit[runsAll] > 1:
+	case doubt < outgrown && f.misfit[runsAll] > 1:
 		return
 	}
 	for f.fewer = 0; f.doubt() > fitting && (f.fewer < runsAll-1 || f.misfit[1] >= earlyFound); {
@@ -177,16 +181,15 @@ func (f *slotFit) jobSeconds(slots float64) float64 {
 	return math.Exp(f.candidate(nearest(slots)).logJob)
 }
 
-// allows reports whether a pod that holds so many messages may run so many of them, to within a factor of two.
-// That was told, so it takes much to refute.
+// allows reports whether a pod that holds so many messages may run so many of them.
+// That was told, so it stands until it fits badly, and so does every choice within a factor of two.
 func (f *slotFit) allows(slots, holds float64) bool {
-	return slices.Min(f.misfit[nearest(min(slots, holds)/2+0.25):nearest(2*slots)+1]) < earlyFound
+	runs := min(slots, holds)
+	return f.misfit[nearest(runs)] < earlyFound || slices.Min(f.misfit[nearest(runs/2+0.25):nearest(2*slots)+1]) < prefetchFound
 }
 
-// earlyMisfit is that of a pod with so many slots that acknowledges early. To the fit, it is always busy or has those slots.
-func (f *slotFit) earlyMisfit(slots, holds float64) float64 {
-	return min(f.misfit[0], f.misfit[nearest(min(slots, holds))])
-}
+// earlyMisfit is that of a pod that acknowledges early.
+func (f *slotFit) earlyMisfit() float64 { return f.misfit[0] }
 
 // nearest is the first choice with at least so many slots.
 func nearest(slots float64) int {

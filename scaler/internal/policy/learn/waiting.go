@@ -10,8 +10,12 @@ import (
 	"github.com/weirscale/weir/shared/reading"
 )
 
-// distrustSeconds is how long counters are ignored after a measured age has contradicted them.
-const distrustSeconds = 1800
+const (
+	// distrustSeconds is how long counters are ignored after a measured age has contradicted them.
+	distrustSeconds = 1800
+	// A backlog of unknown age is taken to have waited at most this share of its target, so that a guess alone makes none late.
+	keptShare = 0.75
+)
 
 // Queue is messages that must start within a target, and what competes with them.
 type Queue struct {
@@ -118,7 +122,7 @@ func firstAge(in *observe.Observation, told reading.Value[float64], target time.
 	case told.IsKnown() && !in.Approximate:
 		return told.Or(0)
 	case usualRate > 0 && pods(in) > 0:
-		return min(messages/usualRate, target.Seconds())
+		return min(messages/usualRate, keptShare*target.Seconds())
 	}
 	return 0
 }

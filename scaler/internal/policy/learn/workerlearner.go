@@ -75,6 +75,10 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 			l.jobs.scale(factor)
 		}
 	}
+	if place.found && l.jobs.measured {
+		l.jobs.adopt(begun)
+		begun = 0
+	}
 	if w.Acks == AcksEarly {
 		begun = -begun // A completion is the start of a job, not its end.
 	}
@@ -121,7 +125,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 		w.Slots, w.Told.Slots = l.Slots, true
 	}
 	lateAcks := l.fit.fewest(holds) >= 1
-	atOnce := l.acks.early(l.Acks == AcksEarly, l.fit.earlyMisfit(l.acks.slots(), holds))
+	atOnce := l.acks.early(l.Acks == AcksEarly, l.fit.earlyMisfit())
 	switch {
 	case s.in.NoPrefetch:
 		w.Acks, w.Told.Acks = AcksLate, true
@@ -151,7 +155,7 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 	// A range that has closed opens again only when its value no longer fits. One that the spec closed takes more doubt.
 	closed := l.Acks == AcksLate && l.FewestSlots > leastPrefetch*w.Slots && l.fit.doubt() < fitting && !s.redeployed
 	if w.Told.Slots {
-		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < 2*ruledOut
+		closed = w.Told.Acks || s.in.Concurrency.IsKnown() || l.fit.misfit[nearest(w.Slots)] < ruledOut
 	}
 	if fewest := max(l.fit.fewest(w.Slots), 1); !closed && !s.in.NoPrefetch && w.Acks != AcksEarly && fewest <= leastPrefetch*w.Slots {
 		w.FewestSlots = fewest

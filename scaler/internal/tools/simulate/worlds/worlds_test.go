@@ -57,12 +57,13 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"doubt about past waits ends with the range":      {"Plain", 178, 23_000},
 		"a rare prefetch does not keep the range open":    {"Plain", 147, 52_000},
 		"an old reading is not set against new pods":      {"Old", 38, 12_000},
+		"a count that is still rising shows no slope":     {"Old", 69, 45_000},
 		"late rates do not hide that jobs have slowed":    {"Rates", 9, 21_000},
 		"parked tasks pass for no work behind early acks": {"Parked", 51, 250_000},
 		"a queue that added pods do not drain is parked":  {"Parked", 6, 600_000},
 		"a count that no job moves is no prefetch":        {"Parked", 145, 70_000},
 		"starting pods that hold nothing blur no slope":   {"Parked", 87, 50_000},
-		"a slow pod's waits count as late":                {"Plain", 467, 30_000},
+		"a slow pod's waits count as late":                {"Plain", 627, 75_000},
 		"jobs that run at a restart are not fresh":        {"Restarts", 26, 420_000},
 		"a restart keeps what first completions showed":   {"Restarts", 197, 185_000},
 		"idle pods that hold nothing still ack early":     {"Old", 58, 125_000},
@@ -77,7 +78,7 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 		"an early ack that the counts refute is given up": {"Old", 998, 700_000},
 		"firm counts overrule chance first completions":   {"Job times of other", 1635, 300_000},
 		"firm first completions outweigh the counts":      {"Plain", 5, 170_000},
-		"an early ack must fit the slots that it implies": {"Plain", 1621, 20_000},
+		"an early ack must fit the counts as they are":    {"Plain", 1621, 20_000},
 		"a bunch of completions is no early ack":          {"Job times of other", 48, 340_000},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,120 @@
+package simulate
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weirscale/weir/scaler/api/v1alpha1"
+	"github.com/weirscale/weir/scaler/internal/policy"
+)
+
+// These tests hold what was learned against the truth, since a wrong belief can go unnoticed in the waits and the cost.
+
+func TestMessagesThatWaitInPodsAreNotTakenForParked(t *testing.T) {
+	t.Parallel()
+	quick := func(seed uint64) Scenario {
+		return Scenario{
+			Arrivals: poisson(100, 0, 600, seed), Target: 20 * time.Second, Seed: seed,
+			Workload: Workload{Job: time.Second, Sigma: 0.5, PodStart: 10 * time.Second, Concurrency: 8, Prefetch: 32, AcksEarly: true},
+		}
+	}
+	for seed := range uint64(12) {
+		for _, s := range []Scenario{deepPrefetch(seed), quick(seed)} {
+			if second := slices.IndexFunc(untuned(t, s).decisions, func(d policy.Decision) bool { return d.Parked > 0 }); second >= 0 {
+				t.Errorf("seed %d, jobs of %s: messages are taken to be parked at second %d", seed, s.Workload.Job, second)
+			}
+		}
+	}
+}
+
+func TestMessagesThatStayWhenTrafficFallsAreParked(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		s := Scenario{
+			Arrivals: slices.Concat(poisson(2, 0, 300, seed), poisson(0.05, 300, 1200, seed)), Target: time.Minute, Seed: seed,
+			Workload: Workload{Job: time.Minute, Sigma: 0.5, PodStart: 10 * time.Second, Concurrency: 25, Parked: 800},
+		}
+		if d := untuned(t, s).decisions[720]; d.Parked < 750 || d.Replicas > 3 {
+			t.Errorf("seed %d: after 7 quiet minutes, %d of 800 are parked and there are %d pods for 3 jobs", seed, d.Parked, d.Replicas)
+		}
+	}
+}
+
+func TestPodsThatStopConsumingDoNotSeemToTakeLess(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		s := Scenario{
+			Arrivals: poisson(1.9, 0, 1800, seed), Target: 40 * time.Second, Seed: seed,
+			Workload: Workload{Job: 30 * time.Second, Sigma: 0.5, PodStart: 20 * time.Second, Concurrency: 8, StopAt: 15 * time.Minute},
+		}
+		if slots := untuned(t, s).decisions[1500].Concurrency; slots < 5 {
+			t.Errorf("seed %d: a pod that runs 8 jobs is taken to run %d", seed, slots)
+		}
+	}
+}
+
+func TestTheJobTimeReturnsSoonAfterAHang(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		s := Scenario{
+			Arrivals: poisson(12, 0, 1800, seed), Target: 100 * time.Second, Seed: seed,
+			Workload: Workload{Job: 4 * time.Second, Sigma: 0.5, PodStart: 14 * time.Second, Concurrency: 50, HangAt: 5 * time.Minute, HangFor: 10 * time.Minute},
+		}
+		untuned(t, s).wantJob(t, 1020, s.Workload.Job)
+	}
+}
+
+// restarted returns the decisions of a run in which Weir goes on from its status alone at some second.
+func restarted(t *testing.T, s Scenario, at int) (decisions []policy.Decision) {
+	t.Helper()
+	p, err := policy.New(v1alpha1.QueueAutoscalerSpec{TargetWait: v1alpha1.NewDuration(s.Target), MaxReplicas: 200})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var history policy.History
+	Run(s, func(second int, in policy.Observation) int32 {
+		now := start.Add(time.Duration(second) * time.Second)
+		if second == at {
+			history = policy.Restore(history.Record(p, now), now)
+		}
+		var d policy.Decision
+		d, history = policy.Decide(p, history, in, now)
+		decisions = append(decisions, d)
+		return d.Replicas
+	})
+	return decisions
+}
+
+func TestARestartBesideABacklogNeitherShortensJobsNorMakesMessagesLate(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		s := Scenario{
+			Arrivals: slices.Concat(poisson(4, 0, 900, seed), poisson(12, 900, 1500, seed)), Target: 2 * time.Minute, Seed: seed,
+			Workload: Workload{Job: 16 * time.Second, Sigma: 0.5, PodStart: 15 * time.Second, Concurrency: 8},
+		}
+		got := watched{decisions: restarted(t, s, 1100)}
+		var started policy.Starts
+		for second := 1100; second < 1200 && !t.Failed(); second++ {
+			got.wantJob(t, second, s.Workload.Job)
+			started = started.Plus(got.decisions[second].Results.Started)
+		}
+		if started.Late > 0.01*started.All() {
+			t.Errorf("seed %d: counted %+v", seed, started)
+		}
+	}
+}
+
+func TestAnEvenLoadDoesNotRuleOutAPrefetch(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		s := Scenario{
+			Arrivals: poisson(4, 0, 3600, seed), Target: 2 * time.Minute, Seed: seed,
+			Workload: Workload{Job: 3 * time.Second, Sigma: 0.5, PodStart: 10 * time.Second, Prefetch: 2},
+		}
+		got := untuned(t, s)
+		if fewest := *got.history.Record(waitPolicy(t, s), start).Learned.MinConcurrency; fewest != 1 {
+			t.Errorf("seed %d: a pod that runs 1 job is taken to run at least %v", seed, fewest)
+		}
+	}
+}

@@ -10,6 +10,8 @@ import (
 const (
 	// lineTolerance is the factor within which two measures of a pod's intake agree.
 	lineTolerance = 1.5
+	// Within sameShare of each other they are the same.
+	sameShare = 0.1
 	// patience is how many seconds a count must stand before it is taken for more than chance.
 	patience = 30.0
 	// Messages stand still once none has completed for patience and this many job times.
@@ -117,12 +119,15 @@ func (t *intake) fitLine(s *span) {
 		at.fits = ratio >= t.most/lineTolerance
 	case added < 2*(at.wobble+t.base.wobble), added < 4*math.Abs(held-at.inFlight):
 		// The count varies, or is still moving, by too much for so few pods to show a slope.
+	case math.Abs(slope-ratio)+t.base.wobble < sameShare*ratio:
+		// The added pods took just what the others steadily held, so those have not stopped.
+		at.fits, t.proven, t.most = true, true, slope
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
 		at.fits, t.proven = ratio >= t.most/lineTolerance, true
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
 		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
-		at.fits, t.proven, t.most = true, true, 0
+		at.fits, t.proven, t.most = true, true, slope
 	}
 	// Where whole pods explain the count, the others get nothing, and hold no less for that.
 	if whole := sure && ratio < t.holds && math.Mod(held-t.parked, t.holds) == 0; at.fits && !whole {

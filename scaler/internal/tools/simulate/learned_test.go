@@ -118,3 +118,25 @@ func TestAnEvenLoadDoesNotRuleOutAPrefetch(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrefetchThatIsTooHighFallsOnceAddedPodsShowIt(t *testing.T) {
+	t.Parallel()
+	s := Scenario{
+		Arrivals: slices.Concat(poisson(0.15, 0, 600, 1), poisson(0.4, 600, 2400, 1)), Target: 10 * time.Second, Seed: 1,
+		Workload: Workload{Job: 2 * time.Minute, Sigma: 0.5, PodStart: 7 * time.Second, Concurrency: 8},
+	}
+	p, err := policy.New(v1alpha1.QueueAutoscalerSpec{TargetWait: v1alpha1.NewDuration(s.Target), MaxReplicas: 200})
+	if err != nil {
+		t.Fatal(err)
+	}
+	learned := v1alpha1.Learned{JobSeconds: new(120.0), Concurrency: new(14.0), Prefetch: new(14.0), PrefetchIsLimit: true, Acknowledges: v1alpha1.AcknowledgesLate}
+	history := policy.Restore(v1alpha1.Record{Learned: &learned}, start)
+	var last policy.Decision
+	Run(s, func(second int, in policy.Observation) int32 {
+		last, history = policy.Decide(p, history, in, start.Add(time.Duration(second)*time.Second))
+		return last.Replicas
+	})
+	if last.Concurrency != 8 {
+		t.Errorf("a pod that runs 8 jobs is taken to run %d", last.Concurrency)
+	}
+}

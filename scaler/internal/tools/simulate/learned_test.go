@@ -65,27 +65,6 @@ func TestTheJobTimeReturnsSoonAfterAHang(t *testing.T) {
 	}
 }
 
-// restarted returns the decisions of a run in which Weir goes on from its status alone at some second.
-func restarted(t *testing.T, s Scenario, at int) (decisions []policy.Decision) {
-	t.Helper()
-	p, err := policy.New(v1alpha1.QueueAutoscalerSpec{TargetWait: v1alpha1.NewDuration(s.Target), MaxReplicas: 200})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var history policy.History
-	Run(s, func(second int, in policy.Observation) int32 {
-		now := start.Add(time.Duration(second) * time.Second)
-		if second == at {
-			history = policy.Restore(history.Record(p, now), now)
-		}
-		var d policy.Decision
-		d, history = policy.Decide(p, history, in, now)
-		decisions = append(decisions, d)
-		return d.Replicas
-	})
-	return decisions
-}
-
 func TestARestartBesideABacklogNeitherShortensJobsNorMakesMessagesLate(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {
@@ -93,7 +72,7 @@ func TestARestartBesideABacklogNeitherShortensJobsNorMakesMessagesLate(t *testin
 			Arrivals: slices.Concat(poisson(4, 0, 900, seed), poisson(12, 900, 1500, seed)), Target: 2 * time.Minute, Seed: seed,
 			Workload: Workload{Job: 16 * time.Second, Sigma: 0.5, PodStart: 15 * time.Second, Concurrency: 8},
 		}
-		got := watched{decisions: restarted(t, s, 1100)}
+		got := resumed(s, policyFor(t, s, v1alpha1.QueueAutoscalerSpec{}), policy.History{}, func(second int) bool { return second == 1100 })
 		var started policy.Starts
 		for second := 1100; second < 1200 && !t.Failed(); second++ {
 			got.wantJob(t, second, s.Workload.Job)
@@ -125,18 +104,9 @@ func TestAPrefetchThatIsTooHighFallsOnceAddedPodsShowIt(t *testing.T) {
 		Arrivals: slices.Concat(poisson(0.15, 0, 600, 1), poisson(0.4, 600, 2400, 1)), Target: 10 * time.Second, Seed: 1,
 		Workload: Workload{Job: 2 * time.Minute, Sigma: 0.5, PodStart: 7 * time.Second, Concurrency: 8},
 	}
-	p, err := policy.New(v1alpha1.QueueAutoscalerSpec{TargetWait: v1alpha1.NewDuration(s.Target), MaxReplicas: 200})
-	if err != nil {
-		t.Fatal(err)
-	}
 	learned := v1alpha1.Learned{JobSeconds: new(120.0), Concurrency: new(14.0), Prefetch: new(14.0), PrefetchIsLimit: true, Acknowledges: v1alpha1.AcknowledgesLate}
-	history := policy.Restore(v1alpha1.Record{Learned: &learned}, start)
-	var last policy.Decision
-	Run(s, func(second int, in policy.Observation) int32 {
-		last, history = policy.Decide(p, history, in, start.Add(time.Duration(second)*time.Second))
-		return last.Replicas
-	})
-	if last.Concurrency != 8 {
+	got := resumed(s, policyFor(t, s, v1alpha1.QueueAutoscalerSpec{}), policy.Restore(v1alpha1.Record{Learned: &learned}, start), nil)
+	if last := got.decisions[len(got.decisions)-1]; last.Concurrency != 8 {
 		t.Errorf("a pod that runs 8 jobs is taken to run %d", last.Concurrency)
 	}
 }

@@ -25,15 +25,36 @@ type watched struct {
 	history   policy.History
 }
 
-func watch(t *testing.T, s Scenario, spec v1alpha1.QueueAutoscalerSpec, tell func(*policy.Observation)) watched {
+func policyFor(t *testing.T, s Scenario, spec v1alpha1.QueueAutoscalerSpec) policy.Policy {
 	t.Helper()
 	spec.TargetWait, spec.MaxReplicas = v1alpha1.NewDuration(s.Target), 200
 	p, err := policy.New(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return p
+}
+
+// resumed is a run that begins from history. Weir goes on from its status alone at each second that restarts picks, if that is set.
+func resumed(s Scenario, p policy.Policy, history policy.History, restarts func(second int) bool) watched {
+	w := watched{history: history}
+	w.Result = Run(s, func(second int, in policy.Observation) int32 {
+		now := start.Add(time.Duration(second) * time.Second)
+		if restarts != nil && restarts(second) {
+			w.history = policy.Restore(w.history.Record(p, now), now)
+		}
+		var d policy.Decision
+		d, w.history = policy.Decide(p, w.history, in, now)
+		w.decisions = append(w.decisions, d)
+		return d.Replicas
+	})
+	return w
+}
+
+func watch(t *testing.T, s Scenario, spec v1alpha1.QueueAutoscalerSpec, tell func(*policy.Observation)) watched {
+	t.Helper()
 	var w watched
-	weir := Weir(p, start, func(d policy.Decision, h policy.History) {
+	weir := Weir(policyFor(t, s, spec), start, func(d policy.Decision, h policy.History) {
 		w.decisions, w.history = append(w.decisions, d), h
 		w.entry.noteTroubles(d, h)
 	})

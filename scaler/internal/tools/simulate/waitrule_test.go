@@ -165,17 +165,8 @@ func TestASteadyWorkloadIsLearnedAndThenCausesNoStatusWrites(t *testing.T) {
 
 func TestRestartsCostTheWaitRuleLittle(t *testing.T) {
 	s := shaped(t, "spike", 1, 10*time.Second, 20*time.Second, time.Minute)
-	p := waitPolicy(t, s)
-	var history policy.History
-	wantResult(t, Run(s, func(second int, in policy.Observation) int32 {
-		now := start.Add(time.Duration(second) * time.Second)
-		if second%500 == 499 {
-			history = policy.Restore(history.Record(p, now), now)
-		}
-		var d policy.Decision
-		d, history = policy.Decide(p, history, in, now)
-		return d.Replicas
-	}), 1.2)
+	got := resumed(s, waitPolicy(t, s), policy.History{}, func(second int) bool { return second%500 == 499 })
+	wantResult(t, got.Result, 1.2)
 }
 
 func TestWorkersStopBeingAddedWhenThroughputStopsRising(t *testing.T) {

@@ -1,48 +1,102 @@
 package learn
 
-// A floor takes floorJobs to show. One reading can leave the count as it was by chance, but not floorReadings in a row.
-const floorJobs, floorReadings = 30, 10
+import "math"
 
-// floor notices a count in flight that jobs pass over without wearing it down. Were it made of
-// those jobs, it would wander as they come and go.
+const (
+	// A floor is at least lowestFloor messages. It takes floorJobs to show, over floorReadings, since a few can mislead by chance.
+	lowestFloor, floorJobs, floorReadings = 10, 30, 10
+	// Traffic must follow the count floorSteepness times as steeply as it would if all were work, beyond floorDeviations standard errors.
+	floorSteepness, floorDeviations = 2.5, 2.5
+	// floorMemory is in seconds. Parked messages come and go, so older readings say little.
+	floorMemory = 3600
+)
+
+// floor notices messages in flight that jobs pass over. With none ready, Little's law gives
+//
+//	messages a second = (in flight - parked) / job time
+//
+// So a tenth more in flight goes with at most a tenth more traffic, unless much of it is parked. That must show in the arrivals
+// before a count and in the completions after it. Where jobs all take as long, either alone can mislead.
 type floor struct {
-	// Over so many seconds with nothing ready, the count had this sum, sum of squares and least value.
-	seconds, sum, squares, least float64
-	// steps is the sum of its squared changes, and jobs how many were seen to pass.
-	steps, jobs float64
-	// unmoved is the latest completions that left the count exactly as it was, with no new pod to make them. So many readings showed those.
+	arrivals, completions line
+	// least is the fewest in flight since the lines began. Very long jobs stay too, but are under half of the recent peak.
+	least, peak float64
+	// For settling seconds, new pods may acknowledge their first messages at once.
+	settling float64
+	next     passage
+	// unmoved is the latest completions that left the count exactly as it was. So many readings showed those.
 	unmoved, readings float64
 }
 
-// observe returns the floor once there is evidence of one, and else zero.
-func (f *floor) observe(s *span, parked float64, w *Worker, longestWait float64) float64 {
-	held, change := inFlight(s.in)-parked, inFlight(s.in)-inFlight(s.last)
-	if f.seconds == 0 {
-		*f, change = floor{least: held}, 0
+// passage is what came and went in some seconds, since so many were in flight.
+type passage struct{ seconds, arrived, completed, opening float64 }
+
+// observe returns how many more messages are parked, once there is evidence of any.
+func (f *floor) observe(s *span, parked float64, w *Worker) float64 {
+	before, held := inFlight(s.last)-parked, inFlight(s.in)-parked
+	if f.least < max(lowestFloor, f.arrivals.mean()/2) || f.arrivals.seconds > floorMemory {
+		f.arrivals, f.completions, f.least = line{}, line{}, held
 	}
-	*f = floor{f.seconds + s.seconds, f.sum + held*s.seconds, f.squares + held*held*s.seconds, min(f.least, held), f.steps + change*change, f.jobs + s.completed.Or(max(-change, 0)), f.unmoved + s.completed.Or(0), f.readings + min(s.completed.Or(0), 1)}
-	if change != 0 || pods(s.in) > pods(s.last) {
+	f.least, f.peak = min(f.least, held), max(f.peak*(1-s.weight(peakMemory)), held)
+	if f.settling -= s.seconds; pods(s.in) > pods(s.last) {
+		f.settling = s.settle()
+	}
+	if !s.comparable || ready(s.last) > 0 || f.settling > 0 || f.least < lowestFloor {
+		f.next, f.unmoved, f.readings = passage{}, 0, 0
+		return 0
+	}
+	done := s.completed.Or(max(before-held, 0))
+	if f.unmoved, f.readings = f.unmoved+done, f.readings+min(done, 1); held != before {
 		f.unmoved, f.readings = 0, 0
 	}
-	mean := f.sum / max(f.seconds, epsilon)
-	variance := f.squares/max(f.seconds, epsilon) - mean*mean
-	standing := f.least - float64(s.in.Replicas)*w.Slots
-	// Running jobs vary by about their count, and seldom by under a quarter of it. A count that wanders varies by a sixth
-	// of its squared steps, and seldom by under a fourteenth of that. Clockwork hardly varies.
-	switch least := f.least; {
-	case ready(s.last) > 0 || least < 10 || variance > max(least/8, least*least/100) || f.seconds > 60*patience:
-		f.seconds = 0
-	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= max(floorJobs, held) && f.readings >= floorReadings:
-		// Had those messages waited for a slot, they would have had one by now, or jobs would have queued behind them.
-		f.seconds = 0
+	f.pass(passage{s.seconds, s.arrived.Or(max(held-before, 0)), done, before}, held, s.poll)
+	switch {
+	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= floorJobs && f.readings >= floorReadings:
+		// Had those messages waited for a slot, some would have had one by now, or jobs would have queued behind them.
 		return held
-	case w.Prefetched() > 0 && f.seconds >= 3*(patience+w.JobSeconds) && f.jobs >= max(floorJobs, standing/2) && standing > longestWait*f.jobs/f.seconds && variance < f.steps/6/2:
-		// Pods were added to drain such a queue, have had time to, and it has not moved.
-		f.seconds = 0
-		return least
-	case f.seconds >= patience && f.jobs >= floorJobs && f.steps >= f.jobs/2 && variance > 0.5 && variance < min(f.steps/6/14, least/4):
-		f.seconds = 0
-		return least
+	case !s.counted && f.arrivals.variance() > f.least/4:
+		// A count's steps show only some of the traffic, so it must also vary far less than running jobs do.
+	case f.least > f.peak/2 && f.arrivals.steep() && f.completions.steep():
+		return f.least
 	}
 	return 0
+}
+
+// pass takes in a span that ended with so many in flight. The lines get a point with each new reading, or when one is overdue.
+func (f *floor) pass(more passage, held, poll float64) {
+	next := &f.next
+	if next.seconds > 0 {
+		more = passage{next.seconds + more.seconds, next.arrived + more.arrived, next.completed + more.completed, next.opening}
+	}
+	if *next = more; next.seconds > 0 && (next.arrived+next.completed > 0 || next.seconds >= 2*poll) {
+		f.arrivals.add(held, next.arrived, next.seconds)
+		f.completions.add(next.opening, next.completed, next.seconds)
+		*next = passage{}
+	}
+}
+
+// line fits some events a second to the messages in flight, by least squares.
+type line struct{ points, seconds, held, heldSquares, events, eventSquares, products float64 }
+
+func (l *line) add(held, events, seconds float64) {
+	l.points, l.seconds = l.points+1, l.seconds+seconds
+	l.held, l.heldSquares = l.held+held*seconds, l.heldSquares+held*held*seconds
+	l.events, l.eventSquares, l.products = l.events+events, l.eventSquares+events*events/seconds, l.products+held*events
+}
+
+func (l *line) mean() float64 { return l.held / max(l.seconds, epsilon) }
+
+func (l *line) variance() float64 { return l.heldSquares/max(l.seconds, epsilon) - l.mean()*l.mean() }
+
+// steep reports whether the line surely misses the origin by far.
+func (l *line) steep() bool {
+	variance := l.variance()
+	if l.seconds < patience || l.events < floorJobs || l.points < floorReadings || variance < 0.05 {
+		return false
+	}
+	perSecond := l.events / l.seconds
+	slope := (l.products/l.seconds - l.mean()*perSecond) / variance
+	// A few points can lie on a line by chance, so the noise is at least that of random events.
+	noise := max((l.eventSquares/l.seconds-perSecond*perSecond-slope*slope*variance)/l.points, perSecond/l.seconds)
+	return (slope-floorDeviations*math.Sqrt(noise/variance))*l.mean() > floorSteepness*perSecond
 }

@@ -47,7 +47,6 @@ type intake struct {
 	// excess is the least beyond the line over the last excessFor seconds.
 	excess, excessFor float64
 	floor             floor
-	ebb               ebb
 	// unfed pods have no work beside a backlog, and stopped ones are known to take none.
 	unfed, stopped float64
 	// lingering is the most messages that removed pods can still hold.
@@ -70,7 +69,7 @@ type point struct {
 	fits bool
 }
 
-func (t *intake) observe(s *span, w *Worker, longestWait float64) {
+func (t *intake) observe(s *span, w *Worker) {
 	if s.redeployed {
 		t.full, t.proven, t.measured, t.stopped = false, false, false, 0
 	}
@@ -87,7 +86,7 @@ func (t *intake) observe(s *span, w *Worker, longestWait float64) {
 	}
 	t.followPods(s)
 	if s.in.Whole() && s.in.InFlight.IsKnown() {
-		t.findParked(s, w, longestWait)
+		t.findParked(s, w)
 		t.raiseHolds(s)
 	}
 }
@@ -117,8 +116,8 @@ func (t *intake) fitLine(s *span) {
 	case held == 0:
 	case t.base.pods == 0 || added <= 0:
 		at.fits = ratio >= t.most/lineTolerance
-	case added < 2*(at.wobble+t.base.wobble), added < 4*math.Abs(held-at.inFlight):
-		// The count varies, or is still moving, by too much for so few pods to show a slope.
+	case added < 2*(at.wobble+t.base.wobble), added < 4*math.Abs(held-at.inFlight), added < 8*math.Abs(n-t.seenPods):
+		// The count varies, is still moving, or may be older than the newest pod. So few pods show no slope beside that.
 	case math.Abs(slope-ratio)+t.base.wobble < sameShare*ratio:
 		// The added pods took just what the others steadily held, so those have not stopped.
 		at.fits, t.proven, t.most = true, true, slope
@@ -161,7 +160,7 @@ func (t *intake) followPods(s *span) {
 		// Parked messages come and go, so only points of one backlog are compared.
 		t.base, t.latest = point{}, point{}
 	}
-	t.lingering = min(t.lingering, inFlight(s.in))
+	t.lingering = min(t.lingering, max(inFlight(s.in)-t.parked, 0))
 }
 
 // raiseHolds believes at once that a pod takes more, so that its running jobs never pass for waiting ones.

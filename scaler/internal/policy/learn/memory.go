@@ -4,7 +4,6 @@ package learn
 
 import (
 	"cmp"
-	"math"
 	"time"
 
 	"github.com/weirscale/weir/scaler/internal/policy/observe"
@@ -90,19 +89,14 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	known.Worker = toldWorker(p, m.acksEarly)
 	if p.UsesWaitRule() {
 		m.flow = new(*cmp.Or(m.flow, &flow{}))
-		// Short of a limit, the rule lets no standing queue wait longer than the target.
-		longestWait := p.Wait.Seconds()
-		if m.flow.lateness.excused {
-			longestWait = math.Inf(1)
-		}
-		m.intake.observe(&s, &m.flow.worker.Worker, longestWait)
+		m.intake.observe(&s, &m.flow.worker.Worker)
 		known.Flow = m.flow.observe(p, s, &m.intake, known.Worker, clock)
 		known.Worker = m.flow.worker.Worker
 		known.Parked, known.ParkedMayWait = min(int64(m.intake.parked), in.InFlight.Or(0)), m.intake.mayWait
 		known.WaitSeconds = known.Flow.waitSeconds(p, &in)
 	} else {
 		m.flow = nil
-		m.intake.observe(&s, &known.Worker, math.Inf(1))
+		m.intake.observe(&s, &known.Worker)
 		known.ArrivalsPerSecond = m.arrivalRate(&s, now)
 		known.WaitSeconds = in.OldestAgeSeconds
 	}

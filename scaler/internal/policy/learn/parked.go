@@ -3,7 +3,7 @@ package learn
 import "math"
 
 // findParked needs evidence, since a pod that runs long jobs looks the same.
-func (t *intake) findParked(s *span, w *Worker, longestWait float64) {
+func (t *intake) findParked(s *span, w *Worker) {
 	in, held, all := s.in, inFlight(s.in), float64(s.in.Replicas)
 	if t.returning > 0 {
 		t.parked = min(t.parked, held+ready(in))
@@ -18,10 +18,9 @@ func (t *intake) findParked(s *span, w *Worker, longestWait float64) {
 		t.silence = 0
 	}
 
-	if least := max(t.floor.observe(s, t.parked, w, longestWait), t.ebb.observe(s, t.parked)); least > 0 && all > 0 && !t.proven {
+	if least := t.floor.observe(s, t.parked, w); least > 0 && all > 0 && !t.proven {
 		t.parked, t.mayWait = t.parked+least, t.mayWait || w.Prefetched() > 0
-		t.holds, t.usual, t.full = 0, 0, false
-		t.floor, t.ebb = floor{}, ebb{}
+		t.holds, t.usual, t.full, t.measured, t.floor = 0, 0, false, false, floor{}
 	}
 
 	// room is the most messages in flight that could be work.

@@ -18,6 +18,8 @@ const (
 	spreadMargin, hiddenShare = 1.6, 0.7
 	// A pod goes when all but this share of it is spare.
 	spareRounding = 0.3
+	// Idle pods are held for up to heldPeaks times the recent peak load, and one more.
+	heldPeaks = 2
 )
 
 // sizing is what the wait rule goes by.
@@ -100,12 +102,17 @@ func (s sizing) carryLoad(d *Demand) {
 // cheaper than a new one until it has idled for about as long as a start takes.
 func (s sizing) keepRecentDemand(d *Demand) {
 	f, current := s.flow, s.in.Replicas
-	spare := int32(min(f.Spare/s.worker.Slots+spareRounding, float64(current)))
-	if s.in.Ready.Or(0) > 0 {
-		d.Raise(current-spare, step.RecentDemand, "messages are waiting, so %d of %s stay", current-spare, step.Count(current, "replica"))
-	}
-	d.Raise(current-spare, step.RecentDemand, "%d of %s had work over the last %s", current-spare, step.Count(current, "replica"), step.Span(step.Duration(f.Hold)))
+	kept := current - int32(min(f.Spare/s.worker.Slots+spareRounding, float64(current)))
 	peak, caution := f.Arrivals.Peak*s.worker.JobSeconds, f.Lateness.Caution
+	switch useful := s.podsFor(heldPeaks*max(peak, f.Busy) + s.worker.Slots); {
+	case s.in.Ready.Or(0) > 0:
+		d.Raise(kept, step.RecentDemand, "messages are waiting, so %d of %s stay", kept, step.Count(current, "replica"))
+	case s.worker.Timed && f.Clock > f.PodStart+f.Poll && useful < kept:
+		// The load has been watched for a while, and would never want the rest back. They were ordered on a guess.
+		d.Raise(useful, step.RecentDemand, "%d of %s are ample for the recent peak load, which was %s jobs at once", useful, step.Count(current, "replica"), step.Number(max(peak, f.Busy)))
+	default:
+		d.Raise(kept, step.RecentDemand, "%d of %s had work over the last %s", kept, step.Count(current, "replica"), step.Span(step.Duration(f.Hold)))
+	}
 	d.Raise(min(current, s.podsFor(caution*peak-0.5)), step.Reserve,
 		"messages have been late, so %.0f%% of the recent peak load, which was %s jobs at once, is kept ready", 100*caution, step.Number(peak))
 }

@@ -11,6 +11,13 @@ import (
 
 // These tests hold what was learned against the truth, since a wrong belief can go unnoticed in the waits and the cost.
 
+func wantNoneParked(t *testing.T, s Scenario, decisions []policy.Decision) {
+	t.Helper()
+	if second := slices.IndexFunc(decisions, func(d policy.Decision) bool { return d.Parked > 0 }); second >= 0 {
+		t.Errorf("seed %d, jobs of %s: messages are taken to be parked at second %d", s.Seed, s.Workload.Job, second)
+	}
+}
+
 func TestMessagesThatWaitInPodsAreNotTakenForParked(t *testing.T) {
 	t.Parallel()
 	quick := func(seed uint64) Scenario {
@@ -21,9 +28,7 @@ func TestMessagesThatWaitInPodsAreNotTakenForParked(t *testing.T) {
 	}
 	for seed := range uint64(12) {
 		for _, s := range []Scenario{deepPrefetch(seed), quick(seed)} {
-			if second := slices.IndexFunc(untuned(t, s).decisions, func(d policy.Decision) bool { return d.Parked > 0 }); second >= 0 {
-				t.Errorf("seed %d, jobs of %s: messages are taken to be parked at second %d", seed, s.Workload.Job, second)
-			}
+			wantNoneParked(t, s, untuned(t, s).decisions)
 		}
 	}
 }
@@ -37,6 +42,81 @@ func TestMessagesThatStayWhenTrafficFallsAreParked(t *testing.T) {
 		}
 		if d := untuned(t, s).decisions[720]; d.Parked < 750 || d.Replicas > 3 {
 			t.Errorf("seed %d: after 7 quiet minutes, %d of 800 are parked and there are %d pods for 3 jobs", seed, d.Parked, d.Replicas)
+		}
+	}
+}
+
+func TestJobsThatComeLikeClockworkAreNotTakenForParked(t *testing.T) {
+	t.Parallel()
+	for _, job := range []time.Duration{20 * time.Second, time.Minute, 150 * time.Second} {
+		for _, together := range []int{1, 25} {
+			s := Scenario{Target: time.Minute, Workload: Workload{Job: job, Sigma: 0.2, PodStart: 10 * time.Second, Concurrency: 25}}
+			for i := range 3000 {
+				s.Arrivals = append(s.Arrivals, float64(i/together*together)/2.5)
+			}
+			wantNoneParked(t, s, resumed(s, policyFor(t, s, v1alpha1.QueueAutoscalerSpec{MinReplicas: 30}), policy.History{}, nil).decisions)
+		}
+	}
+}
+
+func TestParkedMessagesAreFoundUnderAnEvenLoad(t *testing.T) {
+	t.Parallel()
+	for name, readings := range map[string]Readings{"fresh": {}, "lagging": {Tick: 5 * time.Second}, "uneven": {Poll: 3 * time.Second, Uneven: true}} {
+		for seed := range uint64(6) {
+			s := Scenario{
+				Arrivals: poisson(1, 0, 1800, seed), Target: time.Minute, Seed: seed, Readings: readings,
+				Workload: Workload{Job: 20 * time.Second, Sigma: 0.5, PodStart: 10 * time.Second, Concurrency: 16, Parked: 800},
+			}
+			if parked := untuned(t, s).decisions[1500].Parked; parked < 780 || parked > 820 {
+				t.Errorf("%s readings, seed %d: %d of 800 are parked", name, seed, parked)
+			}
+		}
+	}
+}
+
+func TestAPodIsMostlyMeasuredAnewOnceParkedMessagesAreFound(t *testing.T) {
+	t.Parallel()
+	const seeds = 20
+	missed := 0
+	for seed := range uint64(seeds) {
+		s := Scenario{
+			Arrivals: slices.Concat(poisson(2, 0, 400, seed), poisson(0.3, 400, 1200, seed), poisson(1, 1200, 1600, seed)), Target: 8 * time.Second, Seed: seed,
+			Workload: Workload{Job: 15 * time.Second, Sigma: 0.5, PodStart: 6 * time.Second, Concurrency: 4, Parked: 200},
+		}
+		learned := v1alpha1.Learned{JobSeconds: new(100.0), Concurrency: new(30.0), Prefetch: new(30.0), PrefetchIsLimit: true}
+		got := resumed(s, policyFor(t, s, v1alpha1.QueueAutoscalerSpec{}), policy.Restore(v1alpha1.Record{Learned: &learned}, start), nil)
+		// The load rises again at second 1,200, and fills the pods.
+		if d := got.decisions[1500]; d.Parked < 190 || d.Concurrency < 3 || d.Concurrency > 5 {
+			t.Logf("seed %d: %d of 200 are parked, and a pod that runs 4 jobs is taken to run %d", seed, d.Parked, d.Concurrency)
+			missed++
+		}
+	}
+	// Running jobs can pass for parked ones at first, which leaves a pod too small in about one run of seven.
+	if missed > seeds/4 {
+		t.Errorf("%d of %d runs missed", missed, seeds)
+	}
+}
+
+func TestAReadingThatIsOlderThanANewPodShowsNoParkedMessages(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(20) {
+		s := Scenario{
+			Arrivals: poisson(5, 0, 600, seed), Target: 6 * time.Minute, Seed: seed, Readings: Readings{Poll: 5 * time.Second, Throughput: LateRates},
+			Workload: Workload{Job: time.Minute, Sigma: 0.5, PodStart: 8 * time.Second, Concurrency: 16, Prefetch: 64, AcksEarly: true},
+		}
+		wantNoneParked(t, s, untuned(t, s).decisions)
+	}
+}
+
+func TestPodsThatAGuessOrderedGoOnceTheLoadIsKnown(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		s := Scenario{
+			Arrivals: slices.Concat(make([]float64, 600), poisson(5, 0, 600, seed)), Target: 2 * time.Minute, Seed: seed,
+			Workload: Workload{Job: time.Second, Sigma: 0.5, PodStart: time.Minute, Concurrency: 25},
+		}
+		if got := untuned(t, s); got.PeakReplicas < 50 || got.decisions[80].Replicas > 5 || got.OnTimeShare < 1 {
+			t.Errorf("seed %d: 20 s after %d pods started for the work of one, %d are left; %.3f on time", seed, got.PeakReplicas, got.decisions[80].Replicas, got.OnTimeShare)
 		}
 	}
 }

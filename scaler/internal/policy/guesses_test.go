@@ -395,6 +395,21 @@ func TestAFreshPodIsTriedWhileTheOldOnesOnlyFinishTheirJobs(t *testing.T) {
 	tl.see(20, "inFlight: 1, completed: 104").until(55).want(11, step.Trial)
 }
 
+func TestATrialDoesNotBringBackAFleetThatHasGone(t *testing.T) {
+	tl := knowing(t, waitSpec, 2, 5)
+	tl.dryRun = true
+	for second := range 40 {
+		tl.see(float64(second), "replicas: 25, readyReplicas: 25, ready: 30, inFlight: 5, arrived: %d, completed: %d", 35+2*second, 2*second)
+		if second == 4 {
+			tl.see(4.5, "inFlight: 25, ready: 10")
+		}
+	}
+	tl.see(41, "replicas: 0, readyReplicas: 0, ready: 0, inFlight: 0, arrived: 115, completed: 115").see(42, "ready: 3, arrived: 118").see(43, "ready: 3")
+	if tl.last.Replicas > 3 {
+		t.Error(tl.last.Message)
+	}
+}
+
 func TestPodsThatWereOrderedBeforeAStallShowThatTheOldOnesHaveStopped(t *testing.T) {
 	tl := knowing(t, waitSpec, 2, 5)
 	tl.dryRun = true

@@ -55,7 +55,7 @@ func (a *arrivals) observe(s *span, arrived reading.Value[float64], t scales, la
 	arrived = a.followBursts(s, arrived, late, now)
 	measure := func(rate *Rate, memory float64) reading.Value[float64] {
 		rate.Patience = step.Duration(2 * s.poll)
-		rate.Observe(arrived, step.Duration(max(memory, s.poll, 2)), now)
+		rate.Observe(arrived, step.Duration(max(memory, s.poll, 2*s.beat)), now)
 		if s.sinceReading == 0 && s.comparable {
 			rate.Read(0, now)
 		}

@@ -65,6 +65,7 @@ type flow struct {
 
 	starts     PodStarts
 	lag        lag
+	beat       beat
 	arrivals   arrivals
 	overflow   overflow
 	vanishing  vanishing
@@ -85,6 +86,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	if f.clock < f.waiting.distrustUntil {
 		s.arrived, s.completed, s.counted = reading.Value[float64]{}, reading.Value[float64]{}, false
 	}
+	f.beat.observe(&s)
 	asCounted := s
 	s = f.lag.correct(s)
 	unparked := f.worker.observe(p, &s, t, told, &f.placement, start)

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// A stretch lasts this share of its jobs' time in flight, and somewhat longer than readings take to settle.
-	stretchShare, stretchSettles = 0.55, 1.2
+	// A stretch lasts this share of its jobs' time in flight, somewhat longer than readings take to settle, and about a beat.
+	stretchShare, stretchSettles, stretchBeats = 0.55, 1.2, 0.95
 	// Misfit is twice the log of the odds against a number of slots. The verdict is the most slots that fit,
 	// and the range ends where they are ruled out. It takes more to find a prefetch at all, as that costs pods.
 	fitting, ruledOut, prefetchFound = 1.5, 4.0, 9.0
@@ -86,7 +86,7 @@ func (f *slotFit) observe(s *span, now load, holds float64) {
 	f.open = stretch{f.open.seconds + s.seconds, f.open.jobs + jobs}
 	switch {
 	case !counted || now.pods == 0:
-	case jobs == 0 || f.open.seconds < max(stretchShare*f.candidate(runsAll).age(f.open.jobs), stretchSettles*s.settle()):
+	case jobs == 0 || f.open.seconds < max(stretchShare*f.candidate(runsAll).age(f.open.jobs), stretchSettles*s.settle(), stretchBeats*s.beat):
 		return
 	case f.most() < 1 && f.candidate(runsAll).seconds < earlySlots*now.pods*f.open.seconds:
 		// Pods that acknowledge early and hold nothing may run any number of jobs, so this stretch cannot refute them.

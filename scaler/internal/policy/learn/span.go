@@ -30,6 +30,8 @@ type span struct {
 	poll, sinceReading, gap float64
 	// readPods is how many were ready at that reading.
 	readPods float64
+	// beat is the usual time between batches of arrivals.
+	beat float64
 }
 
 func newSpan(last, in *observe.Observation, seconds, steady float64) span {

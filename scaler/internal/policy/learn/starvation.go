@@ -20,7 +20,7 @@ type Starved struct {
 	Replicas int32
 	// Fed is how many pods get work. If none does, the workers have stalled.
 	Fed int32
-	// OnTrial means that the cap has room for a fresh pod, and Untried that it is the first.
+	// OnTrial means that the cap has room for a fresh pod, and Untried that it is the first, with the rest of the fleet still there.
 	OnTrial, Untried bool
 	// StalledBefore, if set, means that the pods created before it took no work while a fresh one did.
 	StalledBefore time.Time
@@ -110,7 +110,7 @@ func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock)
 	}
 	starved := Starved{Replicas: v.limit, Fed: v.fed, OnTrial: !v.trialAt.IsZero(), StalledBefore: v.stalledBefore}
 	if starved.OnTrial {
-		starved.Replicas, starved.Untried = step.Size(int64(v.limit)+1), v.trial.gap == 0
+		starved.Replicas, starved.Untried = step.Size(int64(v.limit)+1), v.trial.gap == 0 && in.Replicas >= v.limit
 	}
 	return starved
 }

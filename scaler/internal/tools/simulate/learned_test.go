@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -117,6 +118,22 @@ func TestPodsThatAGuessOrderedGoOnceTheLoadIsKnown(t *testing.T) {
 		}
 		if got := untuned(t, s); got.PeakReplicas < 50 || got.decisions[80].Replicas > 5 || got.OnTimeShare < 1 {
 			t.Errorf("seed %d: 20 s after %d pods started for the work of one, %d are left; %.3f on time", seed, got.PeakReplicas, got.decisions[80].Replicas, got.OnTimeShare)
+		}
+	}
+}
+
+func TestBatchesAreTakenNeitherForRushesNorForAPrefetch(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		s := Scenario{
+			Arrivals: poisson(13, 0, 1800, seed), Target: 23 * time.Second, Seed: seed,
+			Workload: Workload{Job: 12 * time.Second, Sigma: 0.5, PodStart: 18 * time.Second, Concurrency: 10},
+		}
+		for i, at := range s.Arrivals {
+			s.Arrivals[i] = math.Floor(at/15) * 15
+		}
+		if got := untuned(t, s); got.Cost > 1.4 || got.OnTimeShare < 0.98 || got.decisions[1700].Concurrency != 10 {
+			t.Errorf("seed %d: %.2f times the work for %.3f on time, and a pod that runs 10 jobs is taken to run %d", seed, got.Cost, got.OnTimeShare, got.decisions[1700].Concurrency)
 		}
 	}
 }

@@ -43,5 +43,6 @@ var mechanisms = []mechanism{
 	{"Doubting completions that may be early acknowledgements", "Workers that hang", "learn/health.go", "w.Holds/usualHoldsPerSlot", "0"},
 	{"A fresh pod beside unfed ones", "Workers that stop", "size/feed.go", "s.Untried", "false"},
 	{"Setting starting pods' messages aside", "Pods that consume", "learn/intake.go", "n + at.starting", "n"},
+	{"Measuring over the producers' beat", "Arrivals in", "learn/flow.go", "f.beat.observe(&s)", "s.beat = 1"},
 	{"A guess for the first order", "A few minutes", "size/wait.go", "s.guessFirstOrder(d)", ""},
 }

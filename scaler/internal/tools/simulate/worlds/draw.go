@@ -205,4 +205,16 @@ var Widened = []Kind{
 		w.Readings = oneOf(d, simulate.Readings{}, simulate.Readings{Tick: 5 * time.Second, Consumers: true, Heartbeats: w.Workload.AcksEarly})
 		w.Arrivals = episode(w.perSecond(), max(w.Target, 2*w.Workload.Job).Seconds(), d)
 	}},
+	{"Arrivals in batches, every 5 to 60 s", func(w *World, d dice) {
+		every := oneOf(d, 5.0, 10, 15, 30, 60)
+		for i, at := range w.Arrivals {
+			w.Arrivals[i] = math.Floor(at/every) * every
+		}
+	}},
+	{"Evenly paced arrivals", func(w *World, _ dice) {
+		gap := 1 / w.perSecond()
+		for i := range w.Arrivals {
+			w.Arrivals[i] = float64(i) * gap
+		}
+	}},
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"strings"
+	"slices"
 	"testing"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
@@ -429,6 +430,62 @@ func TestALimitThatATrialUpheldOutlastsTheBacklog(t *testing.T) {
 	}
 	if see(90, 80, 5000).finds(workers, diagnose.ThroughputLimit); tl.last.Replicas > 80 {
 		t.Error(tl.last.Message)
+	}
+}
+
+// limited plays a backlog on a fleet that follows the decisions, and gets through perSecond jobs each second. It returns the sizes.
+func limited(t *testing.T, pods, seconds int, perSecond func(second, pods int) int) (sizes []int) {
+	t.Helper()
+	tl := knowing(t, waitSpec, 1, 5)
+	tl.dryRun = true
+	done := 0
+	for second := range seconds {
+		done += perSecond(second, pods)
+		tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, inFlight: %[1]d, ready: 9000, arrived: %d, completed: %d", pods, done+9000+pods, done)
+		switch {
+		case second == 30:
+			pods *= 2
+		case second > 60:
+			pods = int(tl.last.Replicas)
+		}
+		sizes = append(sizes, pods)
+	}
+	return sizes
+}
+
+func TestALimitOnAFewPodsIsTestedToo(t *testing.T) {
+	sizes := limited(t, 2, 900, func(int, int) int { return 10 })[200:]
+	if fewest, most := slices.Min(sizes), slices.Max(sizes); fewest != 5 || most != 9 {
+		t.Errorf("the fleet had %d to %d pods, want 5 and trials of 9", fewest, most)
+	}
+}
+
+func TestADipInThroughputLiftsNoLimitButSlowerJobsDo(t *testing.T) {
+	for perSecond, lifts := range map[int]bool{15: false, 5: true} {
+		sizes := limited(t, 10, 600, func(second, _ int) int {
+			if second >= 300 && second < 330 {
+				return perSecond
+			}
+			return 20
+		})
+		if most := slices.Max(sizes); most > 34 != lifts {
+			t.Errorf("a fall from 20 to %d a second led to %d pods", perSecond, most)
+		}
+	}
+}
+
+func TestPodsThatHaveOnlyJustStartedShowNoLimit(t *testing.T) {
+	tl := knowing(t, waitSpec, 4, 5)
+	tl.dryRun = true
+	for second := range 26 {
+		pods := 80
+		if second >= 23 {
+			pods = 400
+		}
+		tl.see(float64(second), "replicas: 400, readyReplicas: %d, inFlight: %[1]d, ready: 9000, arrived: %d, completed: %d", pods, 20*second+9000+pods, 20*second)
+		if tl.last.Reason == step.ThroughputLimit {
+			t.Fatalf("second %d: %s", second, tl.last.Message)
+		}
 	}
 }
 

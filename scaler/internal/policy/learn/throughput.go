@@ -8,9 +8,12 @@ import (
 
 const (
 	// sampleJobs is enough jobs to show a gain of leastGain.
-	sampleJobs, leastGain = 100.0, 0.1
+	// It takes liftingGain to end a limit, since every sample has its chance to, and the fleet then grows at once.
+	sampleJobs, leastGain, liftingGain = 100.0, 0.1, 0.2
 	// Growth by suspectGrowth with no gain sets a limit of limitRoom times the pods that were enough.
 	suspectGrowth, limitRoom = 1.5, 1.6
+	// A sample is dropped if it ends with lateGrowth times its mean pods.
+	lateGrowth = 1.3
 )
 
 // ThroughputLimit is a cap on a fleet that gets no more done with more pods. The zero value is no cap.
@@ -45,19 +48,25 @@ func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLi
 	} else if jobs, counted := s.completed.Get(); counted && pods(s.last) > 0 {
 		t.open = sample{t.open.seconds + s.seconds, t.open.podSeconds + pods(s.last)*s.seconds, t.open.jobs + jobs}
 		if jobs > 0 && t.open.jobs >= sampleJobs && t.open.seconds >= max(w.JobSeconds*max(w.Holds/w.Slots, 1), 2*s.settle()) {
-			t.compare(t.open, clock)
+			// Pods that came near its end have had no time to finish a job.
+			if pods(s.last) < lateGrowth*t.open.pods() {
+				t.compare(t.open, clock)
+			}
 			t.open = sample{}
 		}
 	}
 	if !t.limited {
 		return ThroughputLimit{}
 	}
-	limit := limitRoom*t.base.pods() + 1
+	limit := t.limit()
 	if t.trial.open(clock) {
 		limit *= 2
 	}
 	return ThroughputLimit{Replicas: step.RoundUp(limit), Pods: t.base.pods(), PerSecond: t.base.perSecond()}
 }
+
+// limit is the cap between trials.
+func (t *throughput) limit() float64 { return limitRoom*t.base.pods() + 1 }
 
 func (t *throughput) compare(now sample, clock *step.Clock) {
 	if t.base.jobs == 0 {
@@ -65,11 +74,15 @@ func (t *throughput) compare(now sample, clock *step.Clock) {
 		return
 	}
 	gain, growth := now.perSecond()/t.base.perSecond()-1, now.pods()/t.base.pods()
-	moved := math.Abs(gain) > leastGain+math.Sqrt(1/now.jobs+1/t.base.jobs)
+	least := leastGain
+	if t.limited {
+		least = liftingGain
+	}
+	moved := math.Abs(gain) > least+math.Sqrt(1/now.jobs+1/t.base.jobs)
 	switch {
 	case growth >= suspectGrowth && (!moved || gain < 0 && t.falling):
 		t.limited = true
-		if growth >= 1.5*limitRoom && t.trial.open(clock) {
+		if now.pods() >= suspectGrowth*t.limit() && t.trial.open(clock) {
 			t.trial.upheld(clock)
 		}
 	case moved:

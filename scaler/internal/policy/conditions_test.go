@@ -21,6 +21,31 @@ func TestWorkersThatMayAcknowledgeEarlyAreNotHealthyForStartingJobs(t *testing.T
 	tl.see(301, "inFlight: 89, completed: 101").finds(workers, diagnose.Working)
 }
 
+func TestSilenceBesideMessagesThatMayWaitIsNotHealthy(t *testing.T) {
+	for name, c := range map[string]struct {
+		job, fewest    float64
+		pods, inFlight int
+		want           string
+	}{
+		"a job time that may be too long":  {180, 3, 2, 6, diagnose.NothingFinishes},
+		"pods that may prefetch":           {30, 1, 6, 2, diagnose.NothingFinishes},
+		"pods that run all that they hold": {30, 3, 6, 2, diagnose.Working},
+		"one message":                      {30, 1, 6, 1, diagnose.Working},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tl := play(t, waitSpec)
+			tl.dryRun = true
+			learned := v1alpha1.Learned{JobSeconds: &c.job, Prefetch: new(3.0), PrefetchIsLimit: true, Concurrency: new(3.0), MinConcurrency: &c.fewest, Acknowledges: v1alpha1.AcknowledgesLate}
+			tl.history = Restore(v1alpha1.Record{Learned: &learned}, epoch)
+			tl.see(0, "replicas: %d, readyReplicas: %[1]d, ready: 0, inFlight: %d, arrived: 9, completed: 0", c.pods, c.inFlight)
+			tl.see(1, "arrived: 10, completed: 1").until(200).finds(workers, diagnose.Working).until(270).finds(workers, c.want)
+			if f := tl.finding(workers); !f.OK && !f.Unknown {
+				t.Errorf("got %+v, though the jobs may only be long", f)
+			}
+		})
+	}
+}
+
 func TestWaitsInAStandingBacklogAreUnknownWithoutCounters(t *testing.T) {
 	for age, want := range map[string]string{"null": diagnose.WaitUnseen, "8": diagnose.OnTarget} {
 		tl := play(t, "targetWait: 30s, maxReplicas: 50, concurrency: 1, secondsToProcessOneJob: 1")

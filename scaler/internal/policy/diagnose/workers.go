@@ -20,6 +20,8 @@ const (
 	// where few run. While no message waits it takes loneJobs job times, since one long job is no fault.
 	silentAfter          = 4 * time.Minute
 	silentJobs, loneJobs = 3, 40
+	// The job time can be learned far too long, so silence casts doubt after only doubtedJobs of them.
+	doubtedJobs = 1.3
 )
 
 func workersFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates, r *limit.Result, clock *step.Clock) observe.Finding {
@@ -65,7 +67,7 @@ func workersFinding(p *spec.Policy, in *observe.Observation, known *learn.Estima
 		return trouble(condition, ThroughputLimit, "More workers stopped raising throughput, so no more are added. Look for a limit that they share, such as a database or a rate limit.")
 	case !in.Whole():
 		return unknown(condition, NoReading, "A queue cannot be read, so stalled work would not show. The Ready condition names the cause.")
-	case !p.StartsJobs && clock.Elapsed(h.MaybeSilentSince, silenceAllowed(in, known)):
+	case !p.StartsJobs && clock.Elapsed(h.MaybeSilentSince, silenceTrusted(in, known)):
 		return unknown(condition, NothingFinishes, "No job has been seen to finish for minutes. The jobs may be long, or the workers may hang.")
 	case h.SilentFromStart && !loneJobsRun(in, known) && known.Worker.Timed && !p.StartsJobs && clock.Elapsed(h.SilentSince, max(silenceAllowed(in, known)/5, step.Duration(2*h.UsualJobSeconds))):
 		return unknown(condition, NothingFinishes, "No job has been seen to finish since the scaler started. The jobs may be long, or the workers may hang.")
@@ -84,6 +86,14 @@ func silenceAllowed(in *observe.Observation, known *learn.Estimates) time.Durati
 		return max(silentAfter, step.Duration(loneJobs*known.Health.UsualJobSeconds))
 	}
 	return max(silentAfter, step.Duration((1+silentJobs/math.Sqrt(float64(max(in.InFlight.Or(0), 1))))*known.Health.UsualJobSeconds))
+}
+
+// silenceTrusted is how long the workers still count as healthy meanwhile. In pods that may prefetch, one of two messages may be waiting.
+func silenceTrusted(in *observe.Observation, known *learn.Estimates) time.Duration {
+	if w := &known.Worker; loneJobsRun(in, known) && (in.InFlight.Or(0) < 2 || w.FewestSlots == w.Slots) {
+		return silenceAllowed(in, known)
+	}
+	return min(silenceAllowed(in, known), max(silentAfter, step.Duration(doubtedJobs*known.Health.UsualJobSeconds)))
 }
 
 // graceFinding is true only where the longest job is known, or no stretch of work has outlasted the grace period.

@@ -1,8 +1,8 @@
 package policy
 
 import (
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"

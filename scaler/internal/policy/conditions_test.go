@@ -21,6 +21,19 @@ func TestWorkersThatMayAcknowledgeEarlyAreNotHealthyForStartingJobs(t *testing.T
 	tl.see(301, "inFlight: 89, completed: 101").finds(workers, diagnose.Working)
 }
 
+func TestMessagesInHungPodsAreNotParkedWhileIdlePodsStartOthers(t *testing.T) {
+	tl := play(t, waitSpec)
+	tl.dryRun = true
+	learned := v1alpha1.Learned{JobSeconds: new(60.0), Prefetch: new(40.0), PrefetchIsLimit: true, Concurrency: new(10.0), Acknowledges: v1alpha1.AcknowledgesEarly}
+	tl.history = Restore(v1alpha1.Record{Learned: &learned}, epoch)
+	for second := range 200 {
+		tl.see(float64(second), "replicas: 70, readyReplicas: 70, ready: 0, inFlight: 390, arrived: %d, completed: %d", 390+second, second)
+		if tl.last.Parked > 0 {
+			t.Fatalf("second %d: %d count as parked", second, tl.last.Parked)
+		}
+	}
+}
+
 func TestSilenceBesideMessagesThatMayWaitIsNotHealthy(t *testing.T) {
 	for name, c := range map[string]struct {
 		job, fewest    float64

@@ -51,8 +51,9 @@ func (f *floor) observe(s *span, parked float64, w *Worker) float64 {
 	}
 	f.pass(passage{s.seconds, s.arrived.Or(max(held-before, 0)), done, before}, held, s.poll)
 	switch {
-	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= floorJobs && f.readings >= floorReadings:
+	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= max(floorJobs, min(held, pods(s.in)*w.Slots)) && f.readings >= floorReadings:
 		// Had those messages waited for a slot, some would have had one by now, or jobs would have queued behind them.
+		// Fewer completions may be only the starts in idle slots, beside pods that hang.
 		return held
 	case !s.counted && f.arrivals.variance() > f.least/4:
 		// A count's steps show only some of the traffic, so it must also vary far less than running jobs do.

@@ -735,8 +735,8 @@ spec:
                     type: number
                   maxJobSeconds:
                     description: |-
-                      MaxJobSeconds stands in for jobSeconds where the broker counts no
-                      completions. The mean job time is at most this.
+                      MaxJobSeconds is set where the broker counts no completions. The mean
+                      job time is at most this.
                     type: number
                   minConcurrency:
                     description: MinConcurrency is the fewest jobs that one pod may
@@ -762,6 +762,10 @@ spec:
                   prefetchIsLimit:
                     description: PrefetchIsLimit means that a pod has been seen to
                       take no more than that.
+                    type: boolean
+                  prefetchIsProven:
+                    description: PrefetchIsProven means that added pods took as many,
+                      so none of those are parked.
                     type: boolean
                   told:
                     description: |-

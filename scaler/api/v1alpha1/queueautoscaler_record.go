@@ -80,8 +80,8 @@ type Learned struct {
 	// +optional
 	JobSeconds *float64 `json:"jobSeconds,omitempty"`
 
-	// MaxJobSeconds stands in for jobSeconds where the broker counts no
-	// completions. The mean job time is at most this.
+	// MaxJobSeconds is set where the broker counts no completions. The mean
+	// job time is at most this.
 	// +optional
 	MaxJobSeconds *float64 `json:"maxJobSeconds,omitempty"`
 
@@ -104,6 +104,10 @@ type Learned struct {
 	// PrefetchIsLimit means that a pod has been seen to take no more than that.
 	// +optional
 	PrefetchIsLimit bool `json:"prefetchIsLimit,omitempty"`
+
+	// PrefetchIsProven means that added pods took as many, so none of those are parked.
+	// +optional
+	PrefetchIsProven bool `json:"prefetchIsProven,omitempty"`
 
 	// Acknowledges is when the workers acknowledge a message.
 	// +optional

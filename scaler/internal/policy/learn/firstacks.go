@@ -70,6 +70,9 @@ func (a *firstAcks) observe(s *span) {
 	}
 }
 
+// atFirst reports whether the watched pods have only just started.
+func (u scaleUp) atFirst() bool { return u.added > 0 && u.next.seconds == 0 }
+
 // count ends the watched scale-up. One that the other pods' completions blur counts for less, so that no number of those outweighs a clear one.
 func (a *firstAcks) count(overrun float64) {
 	ratio := a.first.seconds / a.next.seconds

@@ -1,12 +1,19 @@
 package learn
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 const (
 	// A floor is at least lowestFloor messages. It takes floorJobs to show, over floorReadings, since a few can mislead by chance.
 	lowestFloor, floorJobs, floorReadings = 10, 30, 10
 	// Traffic must follow the count floorSteepness times as steeply as it would if all were work, beyond floorDeviations standard errors.
 	floorSteepness, floorDeviations = 2.5, 2.5
+	// With under walkEvents for each unit of its variance the count may be a random walk, whose slope misleads by one error more (Dickey and Fuller).
+	walkEvents = 20
+	// A count with under leastVariance has hardly moved, and shows no slope.
+	leastVariance = 0.05
 	// floorMemory is in seconds. Parked messages come and go, so older readings say little.
 	floorMemory = 3600
 )
@@ -23,7 +30,9 @@ type floor struct {
 	least, peak float64
 	// For settling seconds, new pods may acknowledge their first messages at once.
 	settling float64
-	next     passage
+	// next is the open passage, and earlier the opening of the one before it.
+	next    passage
+	earlier float64
 	// unmoved is the latest completions that left the count exactly as it was. So many readings showed those.
 	unmoved, readings float64
 }
@@ -32,8 +41,8 @@ type floor struct {
 type passage struct{ seconds, arrived, completed, opening float64 }
 
 // observe returns how many more messages are parked, once there is evidence of any.
-func (f *floor) observe(s *span, parked float64, w *Worker) float64 {
-	before, held := inFlight(s.last)-parked, inFlight(s.in)-parked
+func (f *floor) observe(s *span, t *intake, w *Worker) float64 {
+	before, held := inFlight(s.last)-t.parked, inFlight(s.in)-t.parked
 	if f.least < max(lowestFloor, f.arrivals.mean()/2) || f.arrivals.seconds > floorMemory {
 		f.arrivals, f.completions, f.least = line{}, line{}, held
 	}
@@ -42,7 +51,7 @@ func (f *floor) observe(s *span, parked float64, w *Worker) float64 {
 		f.settling = s.settle()
 	}
 	if !s.comparable || ready(s.last) > 0 || f.settling > 0 || f.least < lowestFloor {
-		f.next, f.unmoved, f.readings = passage{}, 0, 0
+		f.next, f.earlier, f.unmoved, f.readings = passage{}, 0, 0, 0
 		return 0
 	}
 	done := s.completed.Or(max(before-held, 0))
@@ -50,10 +59,14 @@ func (f *floor) observe(s *span, parked float64, w *Worker) float64 {
 		f.unmoved, f.readings = 0, 0
 	}
 	f.pass(passage{s.seconds, s.arrived.Or(max(held-before, 0)), done, before}, held, s.poll)
+	// So many completions may be only the starts in idle slots, beside pods that hang. A worker that is known can wait for all of them.
+	idle := min(held, pods(s.in)*w.Slots)
+	if t.proven && w.Acks == AcksEarly {
+		idle = surplusFactor * pods(s.in) * w.Slots
+	}
 	switch {
-	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= max(floorJobs, min(held, pods(s.in)*w.Slots)) && f.readings >= floorReadings:
+	case (w.Acks == AcksEarly || w.Prefetched() > 0) && f.unmoved >= max(floorJobs, idle) && f.readings >= floorReadings:
 		// Had those messages waited for a slot, some would have had one by now, or jobs would have queued behind them.
-		// Fewer completions may be only the starts in idle slots, beside pods that hang.
 		return held
 	case !s.counted && f.arrivals.variance() > f.least/4:
 		// A count's steps show only some of the traffic, so it must also vary far less than running jobs do.
@@ -71,8 +84,12 @@ func (f *floor) pass(more passage, held, poll float64) {
 	}
 	if *next = more; next.seconds > 0 && (next.arrived+next.completed > 0 || next.seconds >= 2*poll) {
 		f.arrivals.add(held, next.arrived, next.seconds)
-		f.completions.add(next.opening, next.completed, next.seconds)
-		*next = passage{}
+		before := next.opening
+		if held-before != next.arrived-next.completed {
+			before = cmp.Or(f.earlier, before) // The counters lag, so some of those jobs had ended by the opening.
+		}
+		f.completions.add(before, next.completed, next.seconds)
+		f.earlier, *next = next.opening, passage{}
 	}
 }
 
@@ -92,12 +109,13 @@ func (l *line) variance() float64 { return l.heldSquares/max(l.seconds, epsilon)
 // steep reports whether the line surely misses the origin by far.
 func (l *line) steep() bool {
 	variance := l.variance()
-	if l.seconds < patience || l.events < floorJobs || l.points < floorReadings || variance < 0.05 {
+	if l.seconds < patience || l.events < floorJobs || l.points < floorReadings || variance < leastVariance {
 		return false
 	}
 	perSecond := l.events / l.seconds
 	slope := (l.products/l.seconds - l.mean()*perSecond) / variance
 	// A few points can lie on a line by chance, so the noise is at least that of random events.
 	noise := max((l.eventSquares/l.seconds-perSecond*perSecond-slope*slope*variance)/l.points, perSecond/l.seconds)
-	return (slope-floorDeviations*math.Sqrt(noise/variance))*l.mean() > floorSteepness*perSecond
+	deviations := floorDeviations + min(walkEvents*variance/l.events, 1)
+	return (slope-deviations*math.Sqrt(noise/variance))*l.mean() > floorSteepness*perSecond
 }

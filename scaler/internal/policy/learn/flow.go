@@ -58,6 +58,7 @@ type flow struct {
 	clock     float64
 	worker    workerLearner
 	placement placement
+	surplus   surplus
 	// spare is the recent mean of the idle slots.
 	spare    float64
 	waiting  waiting
@@ -89,11 +90,14 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	f.beat.observe(&s)
 	asCounted := s
 	s = f.lag.correct(s)
-	unparked := f.worker.observe(p, &s, t, told, &f.placement, start)
+	// Pods may consume before they are ready, though not in the first half of their start.
+	holders := max(float64(s.in.Replicas)-f.starts.Ordered.since(f.clock-start/2), mayConsume(s.in))
+	parked := f.surplus.observe(&asCounted, t, &f.worker, &f.placement, holders)
+	unparked := f.worker.observe(p, &s, t, told, &f.placement, start) || parked > 0
 
 	known := &Flow{
 		Clock: f.clock, Poll: s.poll, PodStart: start, Starts: &f.starts, Bounded: f.worker.bound.proven,
-		Hold: hold(w, start+s.poll, f.worker.fit.longJobs(w.Slots)), Room: w.Slots, Stopped: t.stopped,
+		Hold: hold(w, start+s.poll, f.worker.fit.longJobs(w.Slots)), Room: f.surplus.room(f.worker.asMeasured(), t, p.Wait.Seconds()), Stopped: t.stopped,
 	}
 	if w.Timed && !w.Full && !w.Told.Slots && w.Prefetched() == 0 && w.Slots >= 2 && w.Slots < manyJobs/3 && t.silence < max(w.JobSeconds, s.settle()) {
 		known.Room *= untriedRoom
@@ -107,6 +111,9 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 		arrived = reading.Known(s.rise + s.completed.Or(f.placement.busy*s.seconds/w.JobSeconds))
 	}
 	known.Arrived, known.Redelivered = arrived.Or(0), s.redelivered.Or(0)
+	if arrived.IsKnown() {
+		arrived = reading.Known(arrived.Or(0) - parked) // They were counted as they came, and are no load.
+	}
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {

@@ -31,6 +31,8 @@ type intake struct {
 	// most is the highest that it has been since it was last measured. It falls only so far
 	// below that, or pods that stop consuming would seem to take less with each job that they finish.
 	most float64
+	// agreed is holds as it was told, first measured or last shown by added pods. Parked messages do not raise it.
+	agreed float64
 	// proven means that two numbers of pods have agreed on it.
 	// measured means that pods were full while few others were starting, which may consume before they are ready.
 	// From then on, holds rises only by what neither those nor removed pods can account for.
@@ -46,7 +48,6 @@ type intake struct {
 	mayWait bool
 	// excess is the least beyond the line over the last excessFor seconds.
 	excess, excessFor float64
-	floor             floor
 	// unfed pods have no work beside a backlog, and stopped ones are known to take none.
 	unfed, stopped float64
 	// lingering is the most messages that removed pods can still hold.
@@ -71,7 +72,7 @@ type point struct {
 
 func (t *intake) observe(s *span, w *Worker) {
 	if s.redeployed {
-		t.full, t.proven, t.measured, t.stopped = false, false, false, 0
+		t.full, t.proven, t.measured, t.stopped, t.agreed = false, false, false, 0, 0
 	}
 	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
@@ -120,21 +121,25 @@ func (t *intake) fitLine(s *span) {
 		// The count varies, is still moving, or may be older than the newest pod. So few pods show no slope beside that.
 	case math.Abs(slope-ratio)+t.base.wobble < sameShare*ratio:
 		// The added pods took just what the others steadily held, so those have not stopped.
-		at.fits, t.proven, t.most = true, true, slope
+		at.fits, t.proven, t.most, t.agreed = true, true, slope, 0
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
-		at.fits, t.proven = ratio >= t.most/lineTolerance, true
+		at.fits, t.proven, t.agreed = ratio >= t.most/lineTolerance, true, 0
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
 		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
-		at.fits, t.proven, t.most = true, true, slope
+		at.fits, t.proven, t.most, t.agreed = true, true, slope, 0
 	}
 	// Where whole pods explain the count, the others get nothing, and hold no less for that.
 	if whole := sure && ratio < t.holds && math.Mod(held-t.parked, t.holds) == 0; at.fits && !whole {
 		// The starting pods may hold their share.
 		all := n + at.starting
 		least := math.Floor((ratio*n-t.lingering)/all + 0.1)
+		before := t.holds
 		t.holds, t.stopped = max(min(max(t.holds, least), ratio), 1), 0
 		t.full, t.measured = true, t.measured || all < n*lineTolerance
+		if t.agreed == 0 && t.measured && (t.proven || t.parked == 0) {
+			t.agreed = max(before, (held-t.parked)/n) // The mean may still be rising, or the reading be older than the pods.
+		}
 	}
 	if t.base.pods == 0 || added <= 0 {
 		t.base = *at
@@ -178,7 +183,7 @@ func (t *intake) raiseHolds(s *span) {
 	}
 	// Counts of different ages can show more in flight than the broker allows.
 	if told := ToldHolds(s.in); told > 0 && t.holds >= told {
-		t.holds, t.full, t.measured = told, true, true
+		t.holds, t.agreed, t.full, t.measured = told, told, true, true
 	}
 }
 

@@ -87,7 +87,6 @@ func (t *jobTime) count(s *span, busy, begun float64) {
 	t.recent.add(t.pending, fade)
 	t.recentDone = t.recentDone*math.Exp(-fade) + s.completed.Or(0)
 	t.settled.jobs = max(t.settled.jobs, 0)
-	t.measured = t.measured || s.completed.Or(0) > 0
 	t.pending, t.pendingFor = work{}, 0
 
 	// A shift must show whether or not the jobs under way count. As work runs out
@@ -107,6 +106,10 @@ func (t *jobTime) countLate(s *span, busy float64) {
 	if !known {
 		t.pending.seconds *= 1 - s.weight(4*lateRatesLag)
 		return
+	}
+	if t.measured && t.pendingFor == 0 {
+		// The rate is of jobs from before a restart, which took the usual time.
+		t.pending.seconds = perMinute / 60 * t.settled.perJob() * lateRatesLag
 	}
 	done := work{seconds: t.pending.seconds * s.weight(lateRatesLag), jobs: perMinute / 60 * s.seconds}
 	t.pending.seconds -= done.seconds

@@ -18,11 +18,6 @@ func (t *intake) findParked(s *span, w *Worker) {
 		t.silence = 0
 	}
 
-	if least := t.floor.observe(s, t.parked, w); least > 0 && all > 0 && !t.proven {
-		t.parked, t.mayWait = t.parked+least, t.mayWait || w.Prefetched() > 0
-		t.holds, t.usual, t.full, t.measured, t.floor = 0, 0, false, false, floor{}
-	}
-
 	// room is the most messages in flight that could be work.
 	room := math.Inf(1)
 	switch running, told := in.Running.Get(); {
@@ -32,10 +27,6 @@ func (t *intake) findParked(s *span, w *Worker) {
 		room = float64(running) * max(t.usual, 1)
 	case w.Timed && t.silence > stillJobs*w.JobSeconds && held-t.parked > max(t.usual, w.Slots, 1)*all:
 		room = 0
-	case t.proven:
-		if limit := t.holds*all + t.lingering; held-t.parked > limit+max(2, limit/4) {
-			room = limit
-		}
 	}
 	excess := held - t.parked - room
 	if excess < 1 || t.excessFor == 0 {
@@ -50,5 +41,16 @@ func (t *intake) findParked(s *span, w *Worker) {
 		if !t.proven {
 			t.holds, t.full = t.usual, false
 		}
+	}
+}
+
+// park takes so many more messages to be parked, beside pods that take holds each. That is zero if it is no longer known.
+func (t *intake) park(s *span, messages, holds float64, w *Worker) {
+	t.parked, t.mayWait = t.parked+messages, t.mayWait || w.Prefetched() > 0
+	t.holds, t.usual, t.most, t.agreed, t.full, t.measured = holds, holds, holds, holds, holds > 0, holds > 0
+	if holds > 0 {
+		t.lingering, t.base, t.latest = 0, point{}, point{}
+	} else {
+		t.raiseHolds(s)
 	}
 }

@@ -21,16 +21,17 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 	if f == nil {
 		return nil, nil
 	}
-	w := &f.worker.Worker
+	w := f.worker.asMeasured()
 	learned := v1alpha1.Learned{Acknowledges: ackNames[w.Acks], Parked: int64(m.intake.parked)}
 	if f.worker.jobs.measured {
 		learned.JobSeconds, learned.LongestJobSeconds = rounded(w.JobSeconds), positive(w.LongestJobSeconds)
-	} else if f.worker.bound.proven {
+	}
+	if f.worker.bound.proven {
 		learned.MaxJobSeconds = rounded(f.worker.bound.seconds * w.Slots)
 	}
 	if f.worker.jobs.measured || f.worker.bound.proven || w.Holds > 0 {
 		learned.Concurrency, learned.MinConcurrency = new(math.Round(w.Slots)), new(math.Round(w.FewestSlots))
-		learned.Prefetch, learned.PrefetchIsLimit = new(math.Round(w.Holds)), w.Full
+		learned.Prefetch, learned.PrefetchIsLimit, learned.PrefetchIsProven = new(math.Round(w.Holds)), w.Full, w.Full && m.intake.proven
 	}
 	for name, told := range map[string]bool{"acknowledges": w.Told.Acks, "concurrency": w.Told.Slots, "prefetch": w.Told.Holds} {
 		if told && learned.Concurrency != nil {
@@ -77,7 +78,11 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 		f.worker.Worker = restoreWorker(&learned, amount)
 	}
 	w := &f.worker.Worker
-	m.intake = intake{holds: w.Holds, usual: w.Holds, full: w.Full, measured: w.Full, parked: float64(max(learned.Parked, 0))}
+	m.intake = intake{holds: w.Holds, usual: w.Holds, parked: float64(max(learned.Parked, 0))}
+	if w.Full {
+		m.intake.agreed, m.intake.full, m.intake.measured, m.intake.proven = w.Holds, true, true, learned.PrefetchIsProven
+		f.surplus = surplus{usual: *w, settled: w.Timed, done: math.Inf(1)}
+	}
 	m.acksEarly = w.Acks == AcksEarly && w.Told.Acks && !w.Told.Slots
 	if w.Told.Acks && w.Told.Slots {
 		f.worker.beats = heartbeats{slots: w.Slots, seconds: patience}
@@ -85,30 +90,8 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 			f.worker.beats.shown = patience
 		}
 	}
-	f.worker.parked = m.intake.parked
+	f.worker.resume(*w, m.intake.parked)
 	f.worker.bound = jobBound{seconds: amount(learned.MaxJobSeconds) / max(w.Slots, 1), proven: amount(learned.MaxJobSeconds) > 0}
-	if w.Timed {
-		f.worker.jobs = restoredJobTime(w.JobSeconds, 0)
-	}
-	switch fewest := w.FewestSlots; {
-	case w.Slots == 0:
-	case w.Acks == AcksEarly && !w.Told.Acks:
-		f.worker.fit = restoredFit(0, 0, earlyFound+ruledOut)
-		if w.Slots > 1 { // Only the first completions show that.
-			f.worker.acks = restoredAcks(w.Slots)
-		}
-	default:
-		if w.Acks != AcksLate {
-			fewest = 0
-		}
-		most, outside := w.Slots, earlyFound-1
-		if learned.Prefetch == nil {
-			outside = prefetchFound - 1 // With no prefetch beside it, the concurrency is only a guess.
-		} else if w.Slots >= w.Holds {
-			most = math.Inf(1)
-		}
-		f.worker.fit = restoredFit(fewest, most, outside)
-	}
 
 	f.starts = PodStarts{Seconds: amount(learned.PodStartSeconds)}
 	if cold := amount(learned.NewNodeStartSeconds); cold > 0 {
@@ -147,7 +130,8 @@ func Differs(a, b *v1alpha1.Learned) bool {
 	x, y := ptr.Deref(a, v1alpha1.Learned{}), ptr.Deref(b, v1alpha1.Learned{})
 	// A job time that is stored too short makes messages late after a restart, so it is corrected sooner.
 	longer := ptr.Deref(y.JobSeconds, 0) > 1.2*ptr.Deref(x.JobSeconds, 0)+0.005
-	return longer || x.Acknowledges != y.Acknowledges || x.PrefetchIsLimit != y.PrefetchIsLimit || !slices.Equal(x.Told, y.Told) ||
+	return longer || x.Acknowledges != y.Acknowledges || x.PrefetchIsLimit != y.PrefetchIsLimit || x.PrefetchIsProven != y.PrefetchIsProven ||
+		!slices.Equal(x.Told, y.Told) ||
 		apart(x.JobSeconds, y.JobSeconds, 1.5, 0.005) || apart(x.MaxJobSeconds, y.MaxJobSeconds, 2, 0.005) ||
 		apart(x.LongestJobSeconds, y.LongestJobSeconds, 1.5, 10) ||
 		apart(x.Concurrency, y.Concurrency, 1.2, 0) || apart(x.MinConcurrency, y.MinConcurrency, 2, 0) || apart(x.Prefetch, y.Prefetch, 1.5, 0) ||

@@ -97,6 +97,42 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	return unparked
 }
 
+// asMeasured is the worker without what the bound adds to its job time. That is added anew when it is resumed.
+func (l *workerLearner) asMeasured() Worker {
+	w := l.Worker
+	if l.jobs.measured {
+		w.JobSeconds = l.jobs.settled.perJob()
+	}
+	return w
+}
+
+// resume goes on from a worker that was learned beside so many parked messages.
+func (l *workerLearner) resume(w Worker, parked float64) {
+	l.Worker, l.parked = w, parked
+	if w.Timed {
+		l.jobs = restoredJobTime(w.JobSeconds, 0)
+	}
+	switch fewest := w.FewestSlots; {
+	case w.Slots == 0:
+	case w.Acks == AcksEarly && !w.Told.Acks:
+		l.fit = restoredFit(0, 0, earlyFound+ruledOut)
+		if w.Slots > 1 { // Only the first completions show that.
+			l.acks = restoredAcks(w.Slots)
+		}
+	default:
+		if w.Acks != AcksLate {
+			fewest = 0
+		}
+		most, outside := w.Slots, earlyFound-1
+		if w.Holds == 0 {
+			outside = prefetchFound - 1 // With no prefetch beside it, the concurrency is only a guess.
+		} else if w.Slots >= w.Holds {
+			most = math.Inf(1)
+		}
+		l.fit = restoredFit(fewest, most, outside)
+	}
+}
+
 // caughtUp reports whether the completions jumped, as a counter does that has stood still.
 // Those jobs were done in a time that was not seen. Jobs that have become shorter jump again.
 func (l *workerLearner) caughtUp(s *span) bool {
@@ -177,6 +213,8 @@ func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart flo
 	case s.completed.IsKnown() && busy+pods(s.last)+pods(s.in) > 0:
 		// Otherwise the counters were reset, or somebody else did those jobs.
 		l.jobs.count(s, busy, begun)
+		// A new pod's first completions may be the starts of its jobs.
+		l.jobs.measured = l.jobs.measured || s.completed.Or(0) > 0 && (l.Acks == AcksLate || !l.acks.atFirst())
 	}
 }
 

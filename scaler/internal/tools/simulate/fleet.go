@@ -87,9 +87,17 @@ func (f *fleet) counts() (ready, inFlight int) {
 		inFlight += len(f.running)
 	}
 	if f.consumers() == 0 {
-		return ready + f.workload.Parked, inFlight
+		return ready + f.parked(), inFlight
 	}
-	return ready, inFlight + f.workload.Parked
+	return ready, inFlight + f.parked()
+}
+
+func (f *fleet) parked() int {
+	w := &f.workload
+	if since := f.now - w.ParkedAt.Seconds(); since < w.ParkedOver.Seconds() {
+		return int(float64(w.Parked) * max(since/w.ParkedOver.Seconds(), 0))
+	}
+	return w.Parked
 }
 
 func (f *fleet) readyPods() int {

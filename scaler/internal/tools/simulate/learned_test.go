@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 )
 
 // These tests hold what was learned against the truth, since a wrong belief can go unnoticed in the waits and the cost.
@@ -178,6 +179,80 @@ func TestARestartBesideABacklogNeitherShortensJobsNorMakesMessagesLate(t *testin
 		if started.Late > 0.01*started.All() {
 			t.Errorf("seed %d: counted %+v", seed, started)
 		}
+	}
+}
+
+func TestTheFirstRunningJobsDoNotPassForParkedOnes(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(40) {
+		s := Scenario{
+			Arrivals: poisson(6, 0, 120, seed), Target: 27 * time.Second, Seed: seed,
+			Workload: Workload{Job: 30 * time.Second, Sigma: 0.3, PodStart: 10 * time.Second, Concurrency: 100},
+		}
+		wantNoneParked(t, s, untuned(t, s).decisions)
+	}
+}
+
+func TestAPrefetchThatWasProvenShowsParkedMessagesAfterARestart(t *testing.T) {
+	t.Parallel()
+	s := Scenario{
+		Arrivals: slices.Concat(poisson(0.5, 0, 200, 1), poisson(3, 200, 400, 1)), Target: 27 * time.Second,
+		Workload: Workload{Job: 10 * time.Second, Sigma: 0.5, PodStart: 10 * time.Second, Concurrency: 4},
+	}
+	p := policyFor(t, s, v1alpha1.QueueAutoscalerSpec{})
+	stored := untuned(t, s).history.Record(p, start)
+
+	// These could pass for a pod that takes more than was thought.
+	s.Arrivals, s.Workload.Parked = poisson(0.1, 0, 200, 2), 100
+	if d := resumed(s, p, policy.Restore(stored, start), nil).decisions[60]; d.Parked < 90 || d.Concurrency != 4 {
+		t.Errorf("%d of 100 are parked, and a pod that runs 4 jobs is taken to run %d", d.Parked, d.Concurrency)
+	}
+}
+
+func TestEarlyAcknowledgementsAreNotTakenForJobsThatEnded(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		s := Scenario{
+			Arrivals: slices.Concat(atOnce(6, 0), poisson(0.1, 0, 200, seed)), Target: 6 * time.Minute, Seed: seed,
+			Workload: Workload{Job: time.Minute, Sigma: 0.2, PodStart: 15 * time.Second, Concurrency: 2, Prefetch: 8, AcksEarly: true},
+		}
+		got := untuned(t, s)
+		wantNoneParked(t, s, got.decisions)
+		for second, d := range got.decisions[:45] {
+			if job, timed := d.JobSeconds.Get(); timed {
+				t.Fatalf("seed %d, second %d: no job has ended, yet they are timed at %.2g s", seed, second, job)
+			}
+		}
+	}
+}
+
+func TestMessagesThatAreParkedMidwayKeepFewPods(t *testing.T) {
+	t.Parallel()
+	workers := map[string]Workload{"one slot": {Concurrency: 1}, "16 slots": {Concurrency: 16}, "prefetch": {Concurrency: 4, Prefetch: 12}, "early acks": {Concurrency: 4, Prefetch: 16, AcksEarly: true}}
+	for name, w := range workers {
+		for _, over := range []time.Duration{time.Second, 5 * time.Minute} {
+			w.Job, w.Sigma, w.PodStart = 4*time.Second, 0.5, 10*time.Second
+			s := Scenario{Arrivals: poisson(float64(w.Concurrency), 0, 2400, 1), Target: 30 * time.Second, Workload: w}
+			without := untuned(t, s)
+			s.Workload.Parked, s.Workload.ParkedAt, s.Workload.ParkedOver = 800, 10*time.Minute, over
+			got := untuned(t, s)
+			if cost := got.podSecondsAfter(1200) / without.podSecondsAfter(1200); cost > 2 || got.OnTimeShare < EnoughOnTime {
+				t.Errorf("%s, parked over %s: afterwards %.1f times the pods, and %s on time", name, over, cost, Percent(got.OnTimeShare))
+			}
+		}
+	}
+}
+
+func TestARestartKeepsTheJobTimeWhereRatesComeLate(t *testing.T) {
+	t.Parallel()
+	s := Scenario{
+		Arrivals: poisson(2, 0, 2400, 1), Target: time.Minute, Readings: Readings{Poll: 5 * time.Second, Throughput: LateRates},
+		Workload: Workload{Job: 10 * time.Second, Sigma: 0.5, PodStart: 10 * time.Second, Concurrency: 1},
+	}
+	got := resumed(s, policyFor(t, s, v1alpha1.QueueAutoscalerSpec{}), policy.History{}, func(second int) bool { return second == 1800 })
+	before := step.Duration(got.decisions[1799].JobSeconds.Or(0))
+	for second := 1800; second < 2100; second += 30 {
+		got.wantJob(t, second, before)
 	}
 }
 

@@ -72,7 +72,7 @@ func (s *sensor) observe(f *fleet) policy.Observation {
 	if s.Heartbeats {
 		running, mostRunning = f.heartbeats()
 	}
-	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived), int32(f.completed), int32(f.consumers()), running, mostRunning, float32(f.oldestAge())})
+	s.past = append(s.past, snapshot{int32(ready), int32(inFlight), int32(f.arrived + f.parked()), int32(f.completed), int32(f.consumers()), running, mostRunning, float32(f.oldestAge())})
 	if second >= s.nextPoll {
 		s.latest = s.read(max(second-int(s.Age.Seconds()), 0))
 		gap := max(int(s.Poll.Seconds()), 1)

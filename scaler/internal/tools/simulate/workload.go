@@ -56,9 +56,10 @@ type Workload struct {
 	Prefetch int
 	// AcksEarly acknowledges a message as its job starts, not as it ends.
 	AcksEarly bool
-	// Parked more messages are held for later. They are in flight throughout,
-	// and ready while no pod consumes.
-	Parked int
+	// Parked more messages are held for later. They stay in flight, and are ready while no pod consumes.
+	// They are there from the start, or come evenly for ParkedOver from ParkedAt.
+	Parked               int
+	ParkedAt, ParkedOver time.Duration
 
 	// MaxConsumers, if set, is how many pods the queue feeds.
 	MaxConsumers int

@@ -217,4 +217,7 @@ var Widened = []Kind{
 			w.Arrivals[i] = float64(i) * gap
 		}
 	}},
+	{"Messages that are parked midway", func(w *World, d dice) {
+		w.Workload.Parked, w.Workload.ParkedAt, w.Workload.ParkedOver = int(d.between(20, 1000)), w.midway(d), d.wholeSeconds(1, 600)
+	}},
 }

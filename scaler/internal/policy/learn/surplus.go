@@ -1,0 +1,89 @@
+package learn
+
+import (
+	"cmp"
+	"math"
+)
+
+const (
+	// A count is past what the pods can take at surplusFactor times that, and one pod more.
+	surplusFactor = 1.25
+	// Removed pods are taken to hold messages for about drainJobs job times.
+	drainJobs = 3
+	// Only a backlog shows that jobs have slowed by more than unseenSlowdown, since parked messages look the same.
+	unseenSlowdown = 2
+	// A job time stands for the worker once the pods have finished settledTurns times what they hold.
+	settledTurns = 2
+)
+
+// surplus finds parked messages that come while the pods work. They pass for slower jobs, and a fleet that grows for those
+// has room for them all. So the worker is held to what it was beside the last backlog, when its pods were sure to be full.
+type surplus struct {
+	// usual is the worker as it was then. It is settled if it rests on enough of the jobs that were done.
+	usual   Worker
+	settled bool
+	done    float64
+	// draining is the messages that removed pods may still hold.
+	draining float64
+	floor    floor
+}
+
+// observe returns how many more messages are parked, and undoes what they did to the worker. Messages can be on so many pods.
+func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement, holders float64) (found float64) {
+	if s.redeployed {
+		*u = surplus{}
+	}
+	u.done += s.completed.Or(0)
+	u.draining = min(u.draining*(1-s.weight(max(drainJobs*l.JobSeconds, patience)))+t.holds*max(pods(s.last)-pods(s.in), 0), t.lingering)
+	if !s.comparable {
+		u.draining = t.lingering // Pods may have been removed unseen.
+	}
+	if !s.in.Whole() || !s.in.InFlight.IsKnown() {
+		return 0
+	}
+	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
+	switch {
+	case s.in.Replicas == 0:
+	case t.agreed > 0 && held > surplusFactor*(t.agreed*holders+u.draining)+t.agreed+1:
+		return u.park(s, t, l, place, held)
+	case floor > 0 && t.proven:
+		return u.park(s, t, l, place, floor)
+	case floor > 0:
+		// They may have been there when the worker was measured, so it is measured anew.
+		t.park(s, floor, 0, &l.Worker)
+		*u = surplus{}
+	case t.backlogFor >= s.settle() && t.full && t.measured && (t.proven || t.parked == 0):
+		u.usual, u.settled = l.asMeasured(), l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)
+	}
+	return 0
+}
+
+// park takes at most so many to be parked: those that the usual worker does not explain.
+func (u *surplus) park(s *span, t *intake, l *workerLearner, place *placement, most float64) float64 {
+	if u.usual.Slots == 0 {
+		u.usual = l.asMeasured()
+	}
+	u.usual.Holds = min(cmp.Or(t.agreed, t.holds), u.usual.Holds)
+	work := u.usual.Holds * pods(s.in)
+	if ready(s.in) == 0 && u.usual.Acks == AcksEarly {
+		work = 0
+	} else if ready(s.in) == 0 {
+		work = min(work, place.perSecond*u.usual.JobSeconds)
+	}
+	found := min(max(math.Round(inFlight(s.in)-t.parked-work), 0), most)
+	t.park(s, found, u.usual.Holds, &u.usual)
+	u.floor = floor{}
+	l.resume(u.usual, t.parked)
+	l.fit.midway, place.busy = true, min(place.busy, work)
+	return found
+}
+
+// room is the jobs that a pod is trusted with, so that the fleet stays small enough for a backlog or a surplus to show.
+// That fills the pods, so it comes later where messages would be late in full ones.
+func (u *surplus) room(w Worker, t *intake, target float64) float64 {
+	if !u.settled || !w.Timed || t.backlogFor > 0 {
+		return w.Slots
+	}
+	inFullPod := unseenSlowdown * (u.usual.WaitBehind(u.usual.Prefetched()) + u.usual.HiddenSeconds())
+	return max(w.Slots, w.JobSeconds/u.usual.WaitBehind(unseenSlowdown*max(inFullPod/target, 1)))
+}

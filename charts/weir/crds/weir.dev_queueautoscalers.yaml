@@ -902,6 +902,12 @@ spec:
                     - to
                     type: object
                 type: object
+              silentSince:
+                description: |-
+                  SilentSince is since when there has been work and no job was seen to finish.
+                  It is set once that is unusually long.
+                format: date-time
+                type: string
               template:
                 description: Template tracks the target's pod template, for warmUp.
                 properties:

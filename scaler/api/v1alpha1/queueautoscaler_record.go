@@ -18,6 +18,11 @@ type Record struct {
 	// +optional
 	BlockedSince *metav1.Time `json:"blockedSince,omitempty"`
 
+	// SilentSince is since when there has been work and no job was seen to finish.
+	// It is set once that is unusually long.
+	// +optional
+	SilentSince *metav1.Time `json:"silentSince,omitempty"`
+
 	// Learned is what the wait rule has measured.
 	// +optional
 	Learned *Learned `json:"learned,omitempty"`

@@ -842,6 +842,10 @@ func (in *Record) DeepCopyInto(out *Record) {
 		in, out := &in.BlockedSince, &out.BlockedSince
 		*out = (*in).DeepCopy()
 	}
+	if in.SilentSince != nil {
+		in, out := &in.SilentSince, &out.SilentSince
+		*out = (*in).DeepCopy()
+	}
 	if in.Learned != nil {
 		in, out := &in.Learned, &out.Learned
 		*out = new(Learned)

@@ -102,3 +102,12 @@ func TestMessagesThatStayInPrefetchingPodsMayBeWaiting(t *testing.T) {
 		t.Errorf("%d are parked, want 16", tl.last.Parked)
 	}
 }
+
+func TestAJobThatARemovedPodHandsBackIsNotManyLateMessages(t *testing.T) {
+	tl := knowing(t, "targetWait: 30s, maxReplicas: 50", 1, 3)
+	tl.dryRun = true
+	for second := range 60 {
+		tl.see(float64(second), "replicas: 2, readyReplicas: 2, ready: 10, inFlight: 2, oldestAgeSeconds: 5, arrived: %d, completed: %d", 12+2*second, 2*second)
+	}
+	tl.see(60, "oldestAgeSeconds: 80, arrived: 132, completed: 120").finds(waitTarget, diagnose.OnTarget)
+}

@@ -88,6 +88,7 @@ func (h History) Scaled(from, to int32, now time.Time) History {
 func (h History) Record(p Policy, now time.Time) v1alpha1.Record {
 	record := h.limit.Record(&p, now)
 	if p.UsesWaitRule() {
+		record.SilentSince = h.learn.SilentSince(now)
 		record.Learned, record.Bursts = h.learn.Record(now)
 	}
 	return record
@@ -96,5 +97,5 @@ func (h History) Record(p Policy, now time.Time) v1alpha1.Record {
 // Restore returns the history to start from after a restart or a change of
 // leader. Nothing is removed until fresh readings span the scale-down delay.
 func Restore(record v1alpha1.Record, now time.Time) History {
-	return History{learn: learn.Restore(record.Learned, record.Bursts, now), limit: limit.Restore(record, now)}
+	return History{learn: learn.Restore(record, now), limit: limit.Restore(record, now)}
 }

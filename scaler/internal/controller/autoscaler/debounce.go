@@ -128,5 +128,5 @@ func recordDiffers(stored, next v1alpha1.Record) bool {
 	expired := len(stored.RecentChanges) - len(next.RecentChanges)
 	return expired < 0 || expired < len(stored.RecentChanges) && !equality.Semantic.DeepEqual(stored.RecentChanges[expired:], next.RecentChanges) ||
 		!stored.LastScaleTime.Equal(next.LastScaleTime) || !stored.BlockedSince.Equal(next.BlockedSince) ||
-		policy.BurstsDiffer(stored.Bursts, next.Bursts)
+		!stored.SilentSince.Equal(next.SilentSince) || policy.BurstsDiffer(stored.Bursts, next.Bursts)
 }

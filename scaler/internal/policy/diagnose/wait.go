@@ -29,7 +29,8 @@ func waitFinding(p *spec.Policy, in *observe.Observation, known *learn.Estimates
 	w, f, target := &known.Worker, known.Flow, p.Wait.Seconds()
 	oldest := f.OldestWait(p)
 	if !in.Approximate && len(f.Queues) == 1 {
-		oldest = max(oldest, known.WaitSeconds.Or(0))
+		// A message that a removed pod handed back is old, but has not waited. An age that lasts dates the backlog anew.
+		oldest = max(oldest, min(known.WaitSeconds.Or(0), 2*oldest+target/2))
 	}
 	// Once raised, the finding holds until the share is well back within bounds.
 	allowed := allowedLate

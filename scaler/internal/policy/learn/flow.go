@@ -118,7 +118,8 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {
 		f.placement.observe(p, &s, t, w, known)
-		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.arrivals.peak, f.clock, func(messages, waited, target float64) {
+		usual := usualTraffic{f.arrivals.peak, f.lateness.overall.Late > cautiousLateShare*f.lateness.overall.Started}
+		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, usual, func(messages, waited, target float64) {
 			f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
 			// Without counters or ages, all that is sure is that none has waited since the queue was last empty.
 			if !s.arrived.IsKnown() && !s.counted && (s.in.Approximate || !s.in.OldestAgeSeconds.IsKnown()) && t.backlogFor > target {

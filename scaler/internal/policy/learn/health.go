@@ -73,14 +73,16 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
 	noneIdle := noSlotIdle(s, w.Holds)
-	if h.silence.observe(s, earlyAcks, noneIdle, working, clock) && in.Whole() {
+	// A rate is minutes old. When it falls to zero, the silence may have begun at the counts' last sign of life.
+	wereFinishing := !in.Completed.IsKnown() && in.CompletionsPerMinute.Or(0) > 0
+	if h.silence.observe(s, earlyAcks, noneIdle, working && !wereFinishing, clock) && in.Whole() {
 		h.interrupted = true
 	}
 	// Unless it was told otherwise, any pod that holds several messages may acknowledge early, with more slots than were learned.
 	if !w.Told.Acks || w.Acks == AcksEarly && !w.Told.Slots {
 		earlyAcks = max(earlyAcks, math.Floor(w.Holds/usualHoldsPerSlot))
 	}
-	if h.doubt.observe(s, earlyAcks, noneIdle, working, clock) && w.Timed {
+	if sure := h.doubt.observe(s, earlyAcks, noneIdle, working, clock); w.Timed && (sure || wereFinishing) {
 		h.usualJobSeconds = w.JobSeconds
 	}
 	if s.redeployed {
@@ -92,6 +94,9 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	clock.Track(&h.busySince, in.InFlight.Or(0)+in.AcknowledgedJobs() > known.Parked)
 
 	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silence.since, MaybeSilentSince: h.doubt.since, SilentFromStart: !h.interrupted, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
+	if wereFinishing {
+		found.MaybeSilentSince = time.Time{}
+	}
 	found.Redelivering = in.Backlog() > 0 && h.redelivered >= fewestEvents && h.redelivered > h.completed
 	found.OnlyRedelivering = found.Redelivering && clock.Elapsed(h.progressAt, recentEvents)
 	if h.completed >= fewestEvents {

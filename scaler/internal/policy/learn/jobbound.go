@@ -10,6 +10,8 @@ const (
 	provingJobs = 12
 	// A bound that is too short doubles in about a pod start or, once it is proven, in provenDoubling times a start and a wait.
 	provenDoubling = 8.0
+	// It takes promptScaleUps in a row to believe that pods consume only once they are ready.
+	promptScaleUps = 3
 )
 
 // GuessedJob is how long a job is taken to last until the readings have shown something.
@@ -20,6 +22,8 @@ func GuessedJob(target time.Duration) float64 { return min(max(target.Seconds()/
 type jobBound struct {
 	seconds float64
 	proven  bool
+	// prompt is how many scale-ups in a row made the backlog drop as their pods became ready.
+	prompt int
 	// pool is the busy time and the latest falls. run is those since the falls last were too few for a shorter bound.
 	pool, run work
 	// fall is the last span's, which is counted with the next, and pods how many there were.
@@ -34,13 +38,21 @@ func (b *jobBound) observe(s *span, busyPods, holds, podStart, target float64) {
 	b.pool.add(done, 0)
 	b.run.add(done, 0)
 	b.fall = max(-s.rise, 0)
-	if added := s.readPods - b.pods; added > 0 {
+	usual, added := b.pods*s.gap/b.seconds, s.readPods-b.pods
+	if added > 0 && ready(s.last) > 0 {
+		if b.prompt++; b.fall < usual+added/2 {
+			b.prompt = 0
+		}
+	}
+	// Where nothing is in flight, a sudden fall is the only sign of pods that consume before they are ready.
+	early := b.proven && b.prompt < promptScaleUps && s.starting() && !s.in.InFlight.IsKnown() && b.fall > 2*(usual+1)
+	if added > 0 || early {
 		// New pods may acknowledge their first messages at once, which proves nothing. Those are no more than they hold.
 		first := math.Inf(1)
 		if s.in.InFlight.IsKnown() {
 			first = added * max(holds, 1)
 		}
-		b.fall = max(min(b.fall, b.pods*s.gap/b.seconds), b.fall-first)
+		b.fall = max(min(b.fall, usual), b.fall-first)
 	}
 	b.pods = s.readPods
 	b.lengthen(s, podStart+s.settle(), target)

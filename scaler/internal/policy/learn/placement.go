@@ -40,7 +40,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 	n, before := pods(s.in)-t.stopped, c.busy
 	c.followPods(s, w, t.load(s.in))
 	// Running jobs are unseen where they are not in flight.
-	unseen := w.Acks == AcksEarly || !s.in.InFlight.IsKnown() || t.holds == 0 && s.counted && c.perSecond+p.JobSeconds > 0
+	unseen := w.Acks == AcksEarly || !s.in.InFlight.IsKnown() || t.holds == 0 && (known.Bounded || s.counted && c.perSecond+p.JobSeconds > 0)
 
 	slots := n * w.Slots
 	c.fromJobTime = false

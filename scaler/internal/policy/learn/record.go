@@ -7,11 +7,15 @@ import (
 	"strconv"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy/observe"
 )
+
+// storedSilence is in seconds.
+const storedSilence = 60
 
 var ackNames = map[Acks]v1alpha1.Acknowledges{AcksEarly: v1alpha1.AcknowledgesEarly, AcksLate: v1alpha1.AcknowledgesLate}
 
@@ -22,7 +26,7 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 		return nil, nil
 	}
 	w := f.worker.asMeasured()
-	learned := v1alpha1.Learned{Acknowledges: ackNames[w.Acks], Parked: int64(m.intake.parked)}
+	learned := v1alpha1.Learned{Parked: int64(m.intake.parked)}
 	if f.worker.jobs.measured {
 		learned.JobSeconds, learned.LongestJobSeconds = rounded(w.JobSeconds), positive(w.LongestJobSeconds)
 	}
@@ -30,6 +34,7 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 		learned.MaxJobSeconds = rounded(f.worker.bound.seconds * w.Slots)
 	}
 	if f.worker.jobs.measured || f.worker.bound.proven || w.Holds > 0 {
+		learned.Acknowledges = ackNames[w.Acks]
 		learned.Concurrency, learned.MinConcurrency = new(math.Round(w.Slots)), new(math.Round(w.FewestSlots))
 		learned.Prefetch, learned.PrefetchIsLimit, learned.PrefetchIsProven = new(math.Round(w.Holds)), w.Full, w.Full && m.intake.proven
 	}
@@ -41,7 +46,7 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 	slices.Sort(learned.Told)
 
 	learned.PodStartSeconds = positive(f.starts.Seconds)
-	if warm, cold, differ := f.starts.Split(); differ {
+	if warm, cold, differ := (&PodStarts{warm: Rounded(f.starts.warm), cold: Rounded(f.starts.cold)}).Split(); differ {
 		learned.PodStartSeconds, learned.NewNodeStartSeconds = rounded(warm), rounded(cold)
 	}
 	if rate, known := f.arrivals.shown.PerSecond(now).Get(); known && f.arrivals.shown.Seconds() >= 10 {
@@ -64,9 +69,17 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 	return &learned, bursts
 }
 
+// SilentSince is when a silence began, once it is unusual enough to be worth a status write.
+func (m *Memory) SilentSince(now time.Time) *metav1.Time {
+	if since := m.health.doubt.since; !since.IsZero() && now.Sub(since).Seconds() >= max(storedSilence, 2*m.health.usualJobSeconds) {
+		return new(metav1.NewTime(since).Rfc3339Copy())
+	}
+	return nil
+}
+
 // Restore gives stored values a small weight, so that fresh readings soon outweigh them.
-func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) Memory {
-	learned, f := ptr.Deref(stored, v1alpha1.Learned{}), &flow{}
+func Restore(stored v1alpha1.Record, now time.Time) Memory {
+	learned, f := ptr.Deref(stored.Learned, v1alpha1.Learned{}), &flow{}
 	amount := func(value *float64) float64 {
 		if x := ptr.Deref(value, 0); observe.IsAmount(x) && x <= longestJob {
 			return x
@@ -74,7 +87,10 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 		return 0
 	}
 	m := Memory{flow: f}
-	if stored != nil && (learned.JobSeconds != nil || learned.Concurrency != nil) {
+	if stored.SilentSince != nil {
+		m.health.doubt.since = stored.SilentSince.Time // Jobs may have ended while nobody looked.
+	}
+	if learned.JobSeconds != nil || learned.Concurrency != nil {
 		f.worker.Worker = restoreWorker(&learned, amount)
 	}
 	w := &f.worker.Worker
@@ -97,7 +113,7 @@ func Restore(stored *v1alpha1.Learned, bursts []v1alpha1.Burst, now time.Time) M
 	if cold := amount(learned.NewNodeStartSeconds); cold > 0 {
 		f.starts.warm, f.starts.cold = f.starts.Seconds, cold
 	}
-	f.arrivals.patterns = restoreBursts(bursts, now)
+	f.arrivals.patterns = restoreBursts(stored.Bursts, now)
 	if learned.ArrivalsPerSecond != nil {
 		f.arrivals.peak = amount(learned.ArrivalsPerSecond)
 		f.arrivals.shown = restoredRate(f.arrivals.peak, 60, shownRateMemory, now)

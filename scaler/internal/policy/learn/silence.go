@@ -26,6 +26,8 @@ func noSlotIdle(s *span, holds float64) bool {
 func (q *silence) observe(s *span, eachPod float64, noneIdle, working bool, clock *step.Clock) (broken bool) {
 	if noneIdle {
 		q.idleSlots = 0
+	} else if !s.last.Ready.IsKnown() && ready(s.in) == 0 && !q.since.IsZero() {
+		q.idleSlots = pods(s.in) * eachPod // The silence is from before a restart.
 	}
 	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)
 	if broken = !working || finished(s, q.idleSlots >= 0); broken {
@@ -45,7 +47,7 @@ func finished(s *span, onlyBegun bool) bool {
 	case s.in.Running.Or(0) < s.last.Running.Or(0):
 		return true
 	case s.in.Completed.IsKnown():
-		return moved(s.last.Completed, s.in.Completed) && (!onlyBegun || !s.completed.IsKnown())
+		return s.completed.Or(0) > 0 && !onlyBegun
 	}
-	return s.rise < 0 || s.in.CompletionsPerMinute.Or(0) > 0
+	return s.rise < 0
 }

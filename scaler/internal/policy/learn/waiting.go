@@ -115,24 +115,32 @@ func spread(messages, age, clock float64) (q FIFO) {
 	return q
 }
 
+// usualTraffic is the peak arrivals, and whether more have been late than the target allows.
+type usualTraffic struct {
+	perSecond float64
+	late      bool
+}
+
 // firstAge is how long a backlog had waited when it was first read. Unless the broker tells that, one
-// that pods work on is taken to have come at the usual rate, and to have been kept within its target.
-func firstAge(in *observe.Observation, told reading.Value[float64], target time.Duration, messages, usualRate float64) float64 {
+// that pods work on is taken to have come at the usual rate, and to have been kept within its target if most are.
+func firstAge(in *observe.Observation, told reading.Value[float64], target time.Duration, messages float64, usual usualTraffic) float64 {
 	switch {
 	case told.IsKnown() && !in.Approximate:
 		return told.Or(0)
-	case usualRate > 0 && pods(in) > 0:
-		return min(messages/usualRate, keptShare*target.Seconds())
+	case usual.perSecond == 0 || pods(in) == 0:
+		return 0
+	case usual.late:
+		return messages / usual.perSecond
 	}
-	return 0
+	return min(messages/usual.perSecond, keptShare*target.Seconds())
 }
 
 // date keeps each FIFO at the size that was read, and passes the messages that leave it to started.
-func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, usualRate, clock float64, started func(messages, waited, target float64)) {
+func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, clock float64, usual usualTraffic, started func(messages, waited, target float64)) {
 	at := clock - min(s.poll, s.gap)/2
 	date := func(q *FIFO, target time.Duration, age reading.Value[float64], arrived, waiting float64) {
 		if q.Empty() && !s.last.Ready.IsKnown() && waiting > 0 {
-			*q = spread(waiting, firstAge(s.in, age, target, waiting, usualRate), clock)
+			*q = spread(waiting, firstAge(s.in, age, target, waiting, usual), clock)
 		}
 		if s.seconds > 0 {
 			q.MakeRoom() // Whether or not any join, so that arrivals cannot ease a deadline.

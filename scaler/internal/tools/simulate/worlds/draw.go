@@ -2,6 +2,7 @@
 package worlds
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -135,8 +136,13 @@ func episode(perSecond, unit float64, d dice) (arrivals []float64) {
 	return arrivals
 }
 
-// FindKind returns the first kind whose name starts with prefix.
+// FindKind returns the first kind whose name starts with prefix. Two prefixes with a plus between them make a Pair.
 func FindKind(prefix string) (Kind, error) {
+	if one, other, isPair := strings.Cut(prefix, "+"); isPair {
+		first, firstErr := FindKind(one)
+		second, secondErr := FindKind(other)
+		return Pair(first, second), errors.Join(firstErr, secondErr)
+	}
 	for _, kind := range append([]Kind{Plain}, Widened...) {
 		if strings.HasPrefix(kind.Name, prefix) {
 			return kind, nil
@@ -147,6 +153,14 @@ func FindKind(prefix string) (Kind, error) {
 
 // Plain leaves the world as it was drawn.
 var Plain = Kind{"Plain", func(*World, dice) {}}
+
+// Pair is a kind of world that differs in two ways. Faults hide where a worker's trouble meets a broker's or Weir's own.
+func Pair(first, second Kind) Kind {
+	return Kind{first.Name + "; " + second.Name, func(w *World, d dice) {
+		first.change(w, d)
+		second.change(w, d)
+	}}
+}
 
 // Widened are the ways in which real workers, clusters and readings differ from plain ones.
 var Widened = []Kind{

@@ -46,6 +46,34 @@ func TestTheInvariantsHoldInDrawnWorlds(t *testing.T) {
 	}
 }
 
+func TestWorldsWithTwoTroubles(t *testing.T) {
+	for pair, c := range map[string]struct {
+		seed   uint64
+		onTime float64
+	}{
+		"Workers that hang+Restarts":     {1, 0},
+		"Workers that hang+Rates":        {6, 0},
+		"Workers that hang+Old":          {2, 0},
+		"A queue that feeds+Restarts":    {8, 0},
+		"A plain list+Restarts":          {21, 0.95},
+		"A plain list+Rates":             {5, 0.95},
+		"A plain list+Pods that consume": {14, 0.95},
+		"Restarts+Rates":                 {1, 0.95},
+	} {
+		t.Run(pair, func(t *testing.T) {
+			t.Parallel()
+			kind, err := FindKind(pair)
+			if err != nil {
+				t.Fatal(err)
+			}
+			w := Draw(nil, kind, c.seed)
+			if got, err := Play(w); err != nil || got.OnTimeShare < c.onTime || len(got.Broken) > 0 {
+				t.Errorf("%s: %.3f on time; broke %v; error %v", w.Name, got.OnTimeShare, got.Broken, err)
+			}
+		})
+	}
+}
+
 // Each of these worlds turns on one mechanism, which the means over many worlds would hide.
 func TestWorldsThatOneMechanismDecides(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -76,3 +76,10 @@ func TestAGroupsWaitsAreNotCalledMet(t *testing.T) {
 	tl := knowing(t, waitSpec, 1, 3).see(0, "replicas: 1, readyReplicas: 1, arrived: 0, completed: 0, ready: 0")
 	tl.seeGroup(1, 6, 1, 2, "arrived: 2").finds(waitTarget, diagnose.WaitUnseen)
 }
+
+func TestAGroupDoesNotShrinkWhileARebalanceWouldMakeAMessageLate(t *testing.T) {
+	for age, want := range map[int]int32{5: 1, 28: 6} {
+		tl := play(t, "targetWait: 30s, secondsToProcessOneJob: 1, maxReplicas: 99")
+		tl.seeGroup(0, 6, 6, 1, fmt.Sprint("replicas: 6, readyReplicas: 6, oldestAgeSeconds: ", age)).until(40).want(want, "")
+	}
+}

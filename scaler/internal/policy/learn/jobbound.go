@@ -3,13 +3,15 @@ package learn
 import (
 	"math"
 	"time"
+
+	"github.com/weirscale/weir/scaler/internal/policy/spec"
 )
 
 const (
 	// provingJobs are the fewest that prove a bound.
 	provingJobs = 12
-	// A bound that is too short doubles in about a pod start or, once it is proven, in provenDoubling times a start and a wait.
-	provenDoubling = 8.0
+	// A bound that is too short doubles in about a pod start or, once it is proven, in up to provenDoubling times a start and a wait.
+	provenDoubling = 12.0
 	// It takes promptScaleUps in a row to believe that pods consume only once they are ready.
 	promptScaleUps = 3
 )
@@ -33,7 +35,7 @@ type jobBound struct {
 }
 
 // observe takes in a span's work.
-func (b *jobBound) observe(s *span, busyPods, holds, podStart, target float64) {
+func (b *jobBound) observe(p *spec.Policy, s *span, busyPods, holds, podStart float64) {
 	done := work{seconds: busyPods * s.seconds, jobs: b.fall}
 	b.pool.add(done, 0)
 	b.run.add(done, 0)
@@ -55,7 +57,7 @@ func (b *jobBound) observe(s *span, busyPods, holds, podStart, target float64) {
 		b.fall = max(min(b.fall, usual), b.fall-first)
 	}
 	b.pods = s.readPods
-	b.lengthen(s, podStart+s.settle(), target)
+	b.lengthen(p, s, podStart+s.settle())
 	if b.pool.jobs >= provingJobs {
 		b.proven, b.pool = true, work{}
 	}
@@ -70,14 +72,18 @@ func (b *jobBound) observe(s *span, busyPods, holds, podStart, target float64) {
 
 // lengthen raises the bound as far as the falls allow, while a backlog outlasts the pods that were ordered for it.
 // One that they clear as they start shows that the bound is long enough.
-func (b *jobBound) lengthen(s *span, reaction, target float64) {
+func (b *jobBound) lengthen(p *spec.Policy, s *span, reaction float64) {
 	b.backlogFor += s.seconds
 	if !s.backlog() {
 		b.backlogFor = 0
 	}
-	doubling := reaction
+	doubling, due := reaction, reaction+p.Wait.Seconds()
 	if b.proven {
-		doubling = provenDoubling * (reaction + target)
+		doubling = provenDoubling * due
+	}
+	// The longer a backlog outlasts the target, the likelier it is that jobs have slowed. Under several targets it may be meant to last.
+	if overdue := b.backlogFor / due; overdue > 1 && !p.TargetsDiffer() {
+		doubling = max(doubling/(overdue*overdue), reaction)
 	}
 	if sure := b.pool.sure(); b.backlogFor >= reaction && b.seconds < sure {
 		b.seconds = min(b.seconds*math.Exp2(min(s.seconds/doubling, 1)), sure)

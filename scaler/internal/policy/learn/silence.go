@@ -30,7 +30,7 @@ func (q *silence) observe(s *span, eachPod float64, noneIdle, working bool, cloc
 		q.idleSlots = pods(s.in) * eachPod // The silence is from before a restart.
 	}
 	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)
-	if broken = !working || finished(s, q.idleSlots >= 0); broken {
+	if broken = !working || finished(s, eachPod, q.idleSlots >= 0); broken {
 		q.since = time.Time{}
 		if ready(s.in) == 0 {
 			q.idleSlots = pods(s.in) * eachPod
@@ -42,12 +42,12 @@ func (q *silence) observe(s *span, eachPod float64, noneIdle, working bool, cloc
 }
 
 // finished reports whether the span shows that a job has ended.
-func finished(s *span, onlyBegun bool) bool {
+func finished(s *span, eachPod float64, onlyBegun bool) bool {
 	switch {
 	case s.in.Running.Or(0) < s.last.Running.Or(0):
 		return true
 	case s.in.Completed.IsKnown():
 		return s.completed.Or(0) > 0 && !onlyBegun
 	}
-	return s.rise < 0
+	return s.rise < 0 && (eachPod == 0 || s.steady > s.settle()) // New pods take messages, whether or not any job ends.
 }

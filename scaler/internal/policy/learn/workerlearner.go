@@ -12,7 +12,7 @@ const (
 	// leastPrefetch is the most that a pod that prefetches runs of what it holds. Less prefetch cannot be told from none.
 	leastPrefetch = 0.76
 	// Rates that are minutes old miss that jobs have slowed, so the bound may lengthen their job time by up to this factor.
-	lateRatesError = 1.5
+	lateRatesError = 2.5
 	// So many times the completions that the fleet could do are no chance.
 	jumpFactor = 3.0
 )
@@ -208,7 +208,7 @@ func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart flo
 	switch {
 	case !s.comparable:
 	case !s.counted:
-		l.bound.observe(s, min(pods(s.last), busy), l.Holds, podStart, p.Wait.Seconds())
+		l.bound.observe(p, s, min(pods(s.last), busy), l.Holds, podStart)
 		l.jobs.countLate(s, busy)
 	case s.completed.IsKnown() && busy+pods(s.last)+pods(s.in) > 0:
 		// Otherwise the counters were reset, or somebody else did those jobs.

@@ -125,4 +125,8 @@ func (g partitioned) meetTarget(d *Demand, flow *learn.Flow) {
 	d.VelocityMinimum = min(d.VelocityMinimum, pods)
 	d.Set(pods, step.WaitTarget, "with %s, the busiest member has %s, %.0f%% load and %ss of backlog (%ss a job, %s a second)",
 		step.Count(pods, "pod"), step.Count(share, "partition"), 100*hot.load, step.Number(hot.backlog), step.Number(job), step.Number(g.group.PerSecond))
+	keepReserve(d, g.in.Replicas, flow.Lateness.Caution, flow.Arrivals.Peak*job, float64(g.group.MembersPerPod()))
+	if g.in.Backlog() > 0 && g.in.OldestAgeSeconds.Or(0)+g.group.Rebalance.Seconds() > nearlyLate*target {
+		d.Raise(g.in.Replicas, step.Rebalance, "%d would do, but the oldest message would be late after a rebalance", d.Replicas)
+	}
 }

@@ -112,12 +112,13 @@ func (m *Memory) nameDriver(d *Demand, p *spec.Policy, in *observe.Observation) 
 
 func idleAfter(p *spec.Policy, in *observe.Observation, known *learn.Estimates) time.Duration {
 	w, f := &known.Worker, known.Flow
+	joining := 2 * known.Group.Rebalance.Seconds() // A group that wakes rebalances for its first pod, and again for the rest.
 	switch {
 	case known.JobsUnseen:
 		// A pod that holds many messages may run them side by side, each that much longer.
 		slower := max(w.Holds/w.Slots/2, 1)
 		return p.IdleAfter.Or(max(longIdleAfter, step.Duration(slower*w.LongJobSeconds()).Round(time.Minute)))
-	case in.Approximate, f != nil && (f.Lateness.Caution > 0.5 && f.Starts.Seconds+f.Poll >= aimShare*p.Wait.Seconds() || largePrefetch(p, w, f)):
+	case in.Approximate, f != nil && (f.Lateness.Caution > 0.5 && f.Starts.Seconds+f.Poll+joining >= aimShare*p.Wait.Seconds() || largePrefetch(p, w, f)):
 		return p.IdleAfter.Or(longIdleAfter)
 	}
 	return p.IdleAfter.Or(defaultIdleAfter)

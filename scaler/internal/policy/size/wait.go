@@ -103,7 +103,7 @@ func (s sizing) carryLoad(d *Demand) {
 func (s sizing) keepRecentDemand(d *Demand) {
 	f, current := s.flow, s.in.Replicas
 	kept := current - int32(min(f.Spare/s.worker.Slots+spareRounding, float64(current)))
-	peak, caution := f.Arrivals.Peak*s.worker.JobSeconds, f.Lateness.Caution
+	peak := f.Arrivals.Peak * s.worker.JobSeconds
 	switch useful := s.podsFor(heldPeaks*max(peak, f.Busy) + s.worker.Slots); {
 	case s.in.Ready.Or(0) > 0:
 		d.Raise(kept, step.RecentDemand, "messages are waiting, so %d of %s stay", kept, step.Count(current, "replica"))
@@ -113,7 +113,12 @@ func (s sizing) keepRecentDemand(d *Demand) {
 	default:
 		d.Raise(kept, step.RecentDemand, "%d of %s had work over the last %s", kept, step.Count(current, "replica"), step.Span(step.Duration(f.Hold)))
 	}
-	d.Raise(min(current, s.podsFor(caution*peak-0.5)), step.Reserve,
+	keepReserve(d, current, f.Lateness.Caution, peak, s.worker.Slots)
+}
+
+// keepReserve never adds either. The peak is in jobs at once, of which a pod runs so many.
+func keepReserve(d *Demand, current int32, caution, peak, slots float64) {
+	d.Raise(min(current, step.RoundUp((caution*peak-0.5)/slots)), step.Reserve,
 		"messages have been late, so %.0f%% of the recent peak load, which was %s jobs at once, is kept ready", 100*caution, step.Number(peak))
 }
 

@@ -58,6 +58,8 @@ func TestWorldsWithTwoTroubles(t *testing.T) {
 		"A plain list+Restarts":          {21, 0.95},
 		"A plain list+Rates":             {5, 0.95},
 		"A plain list+Pods that consume": {14, 0.95},
+		"Workers that hang+A plain list": {2, 0},
+		"Job times that+A plain list":    {22, 0.95},
 		"Restarts+Rates":                 {1, 0.95},
 	} {
 		t.Run(pair, func(t *testing.T) {

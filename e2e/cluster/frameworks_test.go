@@ -72,6 +72,7 @@ func TestFrameworks(t *testing.T) {
 	running.Go(func() { t.Run("dry-run", y.forecastsFromADryRun) })
 	running.Go(func() { t.Run("bullmq-job-dies", y.followsADeadBullMQJobWithAnother) })
 	running.Go(func() { t.Run("eta-tasks", y.holdsETATasksWithOnePod) })
+	running.Go(func() { t.Run("eta-tasks-midway", y.keepsFewPodsForETATasksBesideALoad) })
 	running.Go(func() { t.Run("recurring-bursts", y.hasPodsWaitingForRecurringBursts) })
 	running.Wait()
 }
@@ -227,6 +228,33 @@ func (y *yard) holdsETATasksWithOnePod(t *testing.T) {
 		t.Errorf("WorkersHealthy was %v", claims)
 	}
 	t.Logf("one pod after %s; the sizes were %v", (countdown - early).Round(time.Second), f.sizes())
+}
+
+// keepsFewPodsForETATasksBesideALoad schedules tasks for tomorrow while the workers are busy with others.
+func (y *yard) keepsFewPodsForETATasksBesideALoad(t *testing.T) {
+	const parked, jobTime, perSecond, enough = 300, 4 * time.Second, 2, 5
+	var countdown time.Duration
+	w := shipped{name: "celery-eta-midway", broker: "celery", start: celeryWith(func() time.Duration { return countdown })}
+	f := y.deploy(t, w, 0)
+	y.autoscale(t, f, w, frameworkTarget)
+	random := rand.New(rand.NewPCG(*seed, 3))
+	load := func(lasts time.Duration) {
+		for began := time.Now(); time.Since(began) < lasts; time.Sleep(time.Duration(random.ExpFloat64() / perSecond * float64(time.Second))) {
+			lab.Require(t, f.Publish(t.Context(), 1, jobTime))
+		}
+	}
+	load(2 * time.Minute)
+	countdown = 24 * time.Hour
+	lab.Require(t, f.Publish(t.Context(), parked, jobTime))
+	countdown = 0
+	load(4 * time.Minute)
+
+	status := f.status()
+	if found := status.Learned.Parked; found < parked*9/10 || found > parked*11/10 || *status.CurrentReplicas > enough {
+		t.Errorf("%d of %d are parked, and %d pods run\n%s", found, parked, *status.CurrentReplicas, f.timeline())
+	}
+	jobs := len(f.firstWaits())
+	t.Logf("%d are parked; %.1f%% of %d jobs were on time; the sizes were %v", status.Learned.Parked, percentOnTime(f.firstWaits(), jobs), jobs, f.sizes())
 }
 
 func (y *yard) hasPodsWaitingForRecurringBursts(t *testing.T) {

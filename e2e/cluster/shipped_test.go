@@ -147,8 +147,12 @@ func dramatiq(t *testing.T, y *yard, w shipped) launch {
 }
 
 func celeryOnRabbitMQ(countdown time.Duration) starter {
+	return celeryWith(func() time.Duration { return countdown })
+}
+
+func celeryWith(countdown func() time.Duration) starter {
 	return func(t *testing.T, y *yard, w shipped) launch {
-		made, err := queues.OnCelery(y.brokers.rabbit, w.name, func() time.Duration { return countdown })
+		made, err := queues.OnCelery(y.brokers.rabbit, w.name, countdown)
 		env := map[string]string{"CELERY_BROKER_URL": y.amqpURL() + "/", "PYTHONPATH": inRepository(t, "probes/python")}
 		return launch{queue: queue{lab.Own(t, made, err), env}, command: []string{y.bin("python"), "-m", "celery", "--app=tasks", "worker", "--concurrency=4"}}
 	}

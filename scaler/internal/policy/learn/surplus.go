@@ -13,13 +13,13 @@ const (
 	// Only a backlog shows that jobs have slowed by more than unseenSlowdown, since parked messages look the same.
 	unseenSlowdown = 2
 	// A job time stands for the worker once the pods have finished settledTurns times what they hold.
-	settledTurns = 2
+	settledTurns = 3
 )
 
 // surplus finds parked messages that come while the pods work. They pass for slower jobs, and a fleet that grows for those
 // has room for them all. So the worker is held to what it was beside the last backlog, when its pods were sure to be full.
 type surplus struct {
-	// usual is the worker as it was then. It is settled if it rests on enough of the jobs that were done.
+	// usual is the worker as it was then, or else when it was first settled: when it rested on enough of the jobs that were done.
 	usual   Worker
 	settled bool
 	done    float64
@@ -42,6 +42,7 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 		return 0
 	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
+	settled := l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)
 	switch {
 	case s.in.Replicas == 0:
 	case t.agreed > 0 && held > surplusFactor*(t.agreed*holders+u.draining)+t.agreed+1:
@@ -52,8 +53,8 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 		// They may have been there when the worker was measured, so it is measured anew.
 		t.park(s, floor, 0, &l.Worker)
 		*u = surplus{}
-	case t.backlogFor >= s.settle() && t.full && t.measured && (t.proven || t.parked == 0):
-		u.usual, u.settled = l.asMeasured(), l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)
+	case t.backlogFor >= s.settle() && t.full && t.measured && (t.proven || t.parked == 0), settled && !u.settled:
+		u.usual, u.settled = l.asMeasured(), settled
 	}
 	return 0
 }
@@ -63,7 +64,9 @@ func (u *surplus) park(s *span, t *intake, l *workerLearner, place *placement, m
 	if u.usual.Slots == 0 {
 		u.usual = l.asMeasured()
 	}
-	u.usual.Holds = min(cmp.Or(t.agreed, t.holds), u.usual.Holds)
+	if holds := cmp.Or(t.agreed, t.holds); holds < u.usual.Holds || !u.usual.Full {
+		u.usual.Holds = holds
+	}
 	work := u.usual.Holds * pods(s.in)
 	if ready(s.in) == 0 && u.usual.Acks == AcksEarly {
 		work = 0
@@ -85,5 +88,7 @@ func (u *surplus) room(w Worker, t *intake, target float64) float64 {
 		return w.Slots
 	}
 	inFullPod := unseenSlowdown * (u.usual.WaitBehind(u.usual.Prefetched()) + u.usual.HiddenSeconds())
-	return max(w.Slots, w.JobSeconds/u.usual.WaitBehind(unseenSlowdown*max(inFullPod/target, 1)))
+	slowest := unseenSlowdown * max(inFullPod/target, 1) * u.usual.JobSeconds
+	// A pod that has since been found to run fewer jobs has not slowed for that.
+	return max(w.Slots, min(u.usual.Slots, w.Slots)*w.JobSeconds/slowest)
 }

@@ -192,7 +192,7 @@ func (r *Result) raiseToFloors(p *spec.Policy, in *observe.Observation, clock *s
 	if r.Lowest.Replicas > r.Replicas {
 		r.Set(r.Lowest.Replicas, step.MinReplicas, "%s is %d", r.Lowest.Named("minReplicas"), r.Lowest.Replicas)
 	}
-	r.keepOffsets(in.KeepAwake)
+	r.keepOffsets(in)
 	if p.StartsJobs {
 		return
 	}

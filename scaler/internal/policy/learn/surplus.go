@@ -19,7 +19,7 @@ const (
 // surplus finds parked messages that come while the pods work. They pass for slower jobs, and a fleet that grows for those
 // has room for them all. So the worker is held to what it was beside the last backlog, when its pods were sure to be full.
 type surplus struct {
-	// usual is the worker as it was then, or else when it was first settled: when it rested on enough of the jobs that were done.
+	// usual is the worker as it was then, or else when it was first busy and settled: when it rested on enough of the jobs that were done.
 	usual   Worker
 	settled bool
 	done    float64
@@ -53,7 +53,7 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 		// They may have been there when the worker was measured, so it is measured anew.
 		t.park(s, floor, 0, &l.Worker)
 		*u = surplus{}
-	case t.backlogFor >= s.settle() && t.full && t.measured && (t.proven || t.parked == 0), settled && !u.settled:
+	case t.backlogFor >= s.settle(), settled && !u.settled && place.perSecond*l.JobSeconds > pods(s.in)*l.Slots/2:
 		u.usual, u.settled = l.asMeasured(), settled
 	}
 	return 0

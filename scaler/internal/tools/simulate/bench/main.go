@@ -51,6 +51,7 @@ func main() {
 	for _, kind := range worlds.Widened {
 		printSummary(kind.Name, draw(kind, *widened))
 	}
+	printSummary(worlds.AnyPair.Name, draw(worlds.AnyPair, 2**widened))
 
 	fmt.Println()
 	header("Scenario", "Wait rule: on time, cost, pod starts", "Stock KEDA", "Tuned KEDA", "Cost over tuned")

@@ -162,6 +162,12 @@ func Pair(first, second Kind) Kind {
 	}}
 }
 
+// AnyPair draws both ways from the world's seed.
+var AnyPair = Kind{"Two of those at once", func(w *World, d dice) {
+	order := d.Perm(len(Widened))
+	Pair(Widened[order[0]], Widened[order[1]]).change(w, d)
+}}
+
 // Widened are the ways in which real workers, clusters and readings differ from plain ones.
 var Widened = []Kind{
 	{"`concurrency` is set", func(w *World, _ dice) { w.Concurrency = new(int32(w.Workload.Concurrency)) }},

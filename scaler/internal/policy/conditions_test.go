@@ -111,3 +111,17 @@ func TestAJobThatARemovedPodHandsBackIsNotManyLateMessages(t *testing.T) {
 	}
 	tl.see(60, "oldestAgeSeconds: 80, arrived: 132, completed: 120").finds(waitTarget, diagnose.OnTarget)
 }
+
+func TestJobsThatReplacedPodsFinishAreNotParked(t *testing.T) {
+	for age, want := range map[int]int64{20: 0, 5000: 100} {
+		tl := knowing(t, waitSpec, 100, 5)
+		tl.dryRun = true
+		for second := range 60 {
+			tl.see(float64(second), "replicas: 10, readyReplicas: 10, consumers: 10, prefetch: 10, ready: 50, inFlight: %d, arrived: 250, completed: 0, templateAgeSeconds: %d",
+				100+100*min(second/30, 1), age+second)
+		}
+		if tl.last.Parked != want {
+			t.Errorf("with a template of %d s, %d are parked, want %d", age, tl.last.Parked, want)
+		}
+	}
+}

@@ -91,8 +91,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	asCounted := s
 	s = f.lag.correct(s)
 	// Pods may consume before they are ready, though not in the first half of their start.
-	holders := max(float64(s.in.Replicas)-f.starts.Ordered.since(f.clock-start/2), mayConsume(s.in))
-	parked := f.surplus.observe(&asCounted, t, &f.worker, &f.placement, holders)
+	parked := f.surplus.observe(&asCounted, t, &f.worker, &f.placement, f.starts.Ordered.since(f.clock-start/2))
 	unparked := f.worker.observe(p, &s, t, told, &f.placement, start) || parked > 0
 
 	known := &Flow{

@@ -43,6 +43,9 @@ type health struct {
 	busySeconds, usualJobSeconds float64
 	// interrupted means that there has been a reading with no silence.
 	interrupted bool
+	// wereFinishing means that a rate, which is minutes old, showed completions. When it
+	// falls to zero, the silence may have begun at the counts' last sign of life.
+	wereFinishing bool
 	// progressAt is when a message last arrived or was completed.
 	progressAt time.Time
 	// These are fading counts. Removed pods may yet hand back so many messages, which is no fault of the workers.
@@ -73,16 +76,15 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
 	noneIdle := noSlotIdle(s, w.Holds)
-	// A rate is minutes old. When it falls to zero, the silence may have begun at the counts' last sign of life.
-	wereFinishing := !in.Completed.IsKnown() && in.CompletionsPerMinute.Or(0) > 0
-	if h.silence.observe(s, earlyAcks, noneIdle, working && !wereFinishing, clock) && in.Whole() {
+	h.wereFinishing = !in.Completed.IsKnown() && in.CompletionsPerMinute.Or(0) > 0
+	if h.silence.observe(s, earlyAcks, noneIdle, working && !h.wereFinishing, clock) && in.Whole() {
 		h.interrupted = true
 	}
 	// Unless it was told otherwise, any pod that holds several messages may acknowledge early, with more slots than were learned.
 	if !w.Told.Acks || w.Acks == AcksEarly && !w.Told.Slots {
 		earlyAcks = max(earlyAcks, math.Floor(w.Holds/usualHoldsPerSlot))
 	}
-	if sure := h.doubt.observe(s, earlyAcks, noneIdle, working, clock); w.Timed && (sure || wereFinishing) {
+	if sure := h.doubt.observe(s, earlyAcks, noneIdle, working, clock); w.Timed && (sure || h.wereFinishing) {
 		h.usualJobSeconds = w.JobSeconds
 	}
 	if s.redeployed {
@@ -93,10 +95,7 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 	clock.Track(&h.busySince, in.InFlight.Or(0)+in.AcknowledgedJobs() > known.Parked)
 
-	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silence.since, MaybeSilentSince: h.doubt.since, SilentFromStart: !h.interrupted, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
-	if wereFinishing {
-		found.MaybeSilentSince = time.Time{}
-	}
+	found := Health{UnreadySince: h.unreadySince, SilentSince: h.silence.since, MaybeSilentSince: h.maybeSilentSince(), SilentFromStart: !h.interrupted, UsualJobSeconds: h.usualJobSeconds, BusySeconds: h.busySeconds}
 	found.Redelivering = in.Backlog() > 0 && h.redelivered >= fewestEvents && h.redelivered > h.completed
 	found.OnlyRedelivering = found.Redelivering && clock.Elapsed(h.progressAt, recentEvents)
 	if h.completed >= fewestEvents {
@@ -104,4 +103,11 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 		found.RoughJobSeconds = reading.Known(float64(in.InFlight.Or(0)+in.AcknowledgedJobs()) * recentEvents.Seconds() / h.completed)
 	}
 	return found
+}
+
+func (h *health) maybeSilentSince() time.Time {
+	if h.wereFinishing {
+		return time.Time{}
+	}
+	return h.doubt.since
 }

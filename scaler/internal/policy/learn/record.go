@@ -71,7 +71,7 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 
 // SilentSince is when a silence began, once it is unusual enough to be worth a status write.
 func (m *Memory) SilentSince(now time.Time) *metav1.Time {
-	if since := m.health.doubt.since; !since.IsZero() && now.Sub(since).Seconds() >= max(storedSilence, 2*m.health.usualJobSeconds) {
+	if since := m.health.maybeSilentSince(); !since.IsZero() && now.Sub(since).Seconds() >= max(storedSilence, 2*m.health.usualJobSeconds) {
 		return new(metav1.NewTime(since).Rfc3339Copy())
 	}
 	return nil

@@ -10,6 +10,8 @@ const (
 	surplusFactor = 1.25
 	// Removed pods are taken to hold messages for about drainJobs job times.
 	drainJobs = 3
+	// A rollout may take rolloutSeconds, which is the default deadline for its progress.
+	rolloutSeconds = 600
 	// Only a backlog shows that jobs have slowed by more than unseenSlowdown, since parked messages look the same.
 	unseenSlowdown = 2
 	// A job time stands for the worker once the pods have finished settledTurns times what they hold.
@@ -28,8 +30,8 @@ type surplus struct {
 	floor    floor
 }
 
-// observe returns how many more messages are parked, and undoes what they did to the worker. Messages can be on so many pods.
-func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement, holders float64) (found float64) {
+// observe returns how many more messages are parked, and undoes what they did to the worker. So many pods are too new to hold any.
+func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement, tooNew float64) (found float64) {
 	if s.redeployed {
 		*u = surplus{}
 	}
@@ -40,6 +42,10 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 	}
 	if !s.in.Whole() || !s.in.InFlight.IsKnown() {
 		return 0
+	}
+	holders := max(float64(s.in.Replicas)-tooNew, mayConsume(s.in))
+	if s.in.TemplateAgeSeconds.Or(math.Inf(1)) < rolloutSeconds+drainJobs*l.JobSeconds {
+		holders *= 2 // The pods that a rollout has replaced are in no count, and may still be finishing.
 	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
 	settled := l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)

@@ -190,6 +190,10 @@ func (y *yard) judge(t *testing.T, f *shippedFleet, w shipped, p played) (row st
 	if onTime == 100 && slices.Contains(f.claims(v1alpha1.ConditionWaitTargetMet), "False (MessagesLate)") {
 		t.Error("WaitTargetMet said MessagesLate, and no message was late")
 	}
+	// The last few jobs of removed pods can pass for parked, since no heartbeat shows them.
+	if parked := f.mostParked(); parked >= 10 {
+		t.Errorf("%d messages were taken to be parked, and none was", parked)
+	}
 	r := y.report(t, f)
 	checkReport(t, w, r, 100-onTime, f.podSeconds())
 	miss := map[bool]string{true: " MISS"}

@@ -166,6 +166,17 @@ func (f *shippedFleet) status() (latest v1alpha1.QueueAutoscalerStatus) {
 	return latest
 }
 
+func (f *shippedFleet) mostParked() (most int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, status := range f.statuses {
+		if status.Learned != nil {
+			most = max(most, status.Learned.Parked)
+		}
+	}
+	return most
+}
+
 func (f *shippedFleet) timeline() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()

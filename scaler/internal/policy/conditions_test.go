@@ -125,3 +125,16 @@ func TestJobsThatReplacedPodsFinishAreNotParked(t *testing.T) {
 		}
 	}
 }
+
+func TestABurstThatQuickPodsTakeIsNotParked(t *testing.T) {
+	tl := knowing(t, waitSpec, 10, 20)
+	tl.dryRun = true
+	for second := range 60 {
+		tl.see(float64(second), "replicas: 2, readyReplicas: 2, consumers: 2, prefetch: 16, ready: 1, inFlight: 32, arrived: %d, completed: %d", 33+second, second)
+	}
+	// Three more pods consume within a second, long before they usually do and before they show as ready.
+	tl.see(60, "replicas: 5, ready: 48, arrived: 140, completed: 60").see(61, "ready: 0, inFlight: 80").until(66)
+	if tl.last.Parked > 0 {
+		t.Errorf("%d are parked", tl.last.Parked)
+	}
+}

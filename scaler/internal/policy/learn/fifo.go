@@ -107,13 +107,3 @@ func (q *FIFO) Cancel(size float64) {
 		}
 	}
 }
-
-// since is how many joined after some time.
-func (q *FIFO) since(at float64) (size float64) {
-	for _, batch := range q.All() {
-		if batch.At > at {
-			size += batch.Size
-		}
-	}
-	return size
-}

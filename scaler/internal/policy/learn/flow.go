@@ -90,8 +90,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	f.beat.observe(&s)
 	asCounted := s
 	s = f.lag.correct(s)
-	// Pods may consume before they are ready, though not in the first half of their start.
-	parked := f.surplus.observe(&asCounted, t, &f.worker, &f.placement, f.starts.Ordered.since(f.clock-start/2))
+	parked := f.surplus.observe(&asCounted, t, &f.worker, &f.placement)
 	unparked := f.worker.observe(p, &s, t, told, &f.placement, start) || parked > 0
 
 	known := &Flow{

@@ -27,11 +27,13 @@ type surplus struct {
 	done    float64
 	// draining is the messages that removed pods may still hold.
 	draining float64
-	floor    floor
+	// overFor is how many seconds more have been in flight than the pods have room for. They were so many as that began.
+	overFor, replicas float64
+	floor   floor
 }
 
-// observe returns how many more messages are parked, and undoes what they did to the worker. So many pods are too new to hold any.
-func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement, tooNew float64) (found float64) {
+// observe returns how many more messages are parked, and undoes what they did to the worker.
+func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement) (found float64) {
 	if s.redeployed {
 		*u = surplus{}
 	}
@@ -43,15 +45,23 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 	if !s.in.Whole() || !s.in.InFlight.IsKnown() {
 		return 0
 	}
-	holders := max(float64(s.in.Replicas)-tooNew, mayConsume(s.in))
+	// Pods may consume before they are ready, but those that were ordered for a surplus do not explain it.
+	if u.overFor == 0 {
+		u.replicas = float64(s.in.Replicas)
+	}
+	holders := max(u.replicas, mayConsume(s.in))
 	if s.in.TemplateAgeSeconds.Or(math.Inf(1)) < rolloutSeconds+drainJobs*l.JobSeconds {
 		holders *= 2 // The pods that a rollout has replaced are in no count, and may still be finishing.
 	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
+	// Counts of different ages can show too many in flight for a moment.
+	if u.overFor += s.seconds; t.agreed == 0 || held <= surplusFactor*(t.agreed*holders+u.draining)+t.agreed+1 {
+		u.overFor = 0
+	}
 	settled := l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)
 	switch {
 	case s.in.Replicas == 0:
-	case t.agreed > 0 && held > surplusFactor*(t.agreed*holders+u.draining)+t.agreed+1:
+	case u.overFor > s.settle():
 		return u.park(s, t, l, place, held)
 	case floor > 0 && t.proven:
 		return u.park(s, t, l, place, floor)
@@ -81,7 +91,7 @@ func (u *surplus) park(s *span, t *intake, l *workerLearner, place *placement, m
 	}
 	found := min(max(math.Round(inFlight(s.in)-t.parked-work), 0), most)
 	t.park(s, found, u.usual.Holds, &u.usual)
-	u.floor = floor{}
+	u.floor, u.overFor = floor{}, 0
 	l.resume(u.usual, t.parked)
 	l.fit.midway, place.busy = true, min(place.busy, work)
 	return found

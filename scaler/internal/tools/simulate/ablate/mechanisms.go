@@ -27,7 +27,7 @@ var mechanisms = []mechanism{
 	{"Pods for the next rush", "Prefetch", "size/prefetch.go", "worth * rushMargin", "0"},
 	{"Trying fuller pods", "Parked", "learn/flow.go", "known.Room *= untriedRoom", ""},
 	{"Finding a floor of parked messages", "Parked", "learn/surplus.go", "u.floor.observe(s, t, &l.Worker)", "0.0"},
-	{"Parking what the pods have no room for", "Messages that are parked", "learn/surplus.go", "case t.agreed > 0 &&", "case false &&"},
+	{"Parking what the pods have no room for", "Messages that are parked", "learn/surplus.go", "case u.overFor >", "case false && u.overFor >"},
 	{"Doubting slower jobs until there is a backlog", "Messages that are parked", "learn/surplus.go", "if !u.settled ||", "if true ||"},
 	{"Letting go of pods that a guess ordered", "Slow nodes", "size/wait.go", "useful < kept", "useful < 0"},
 	{"Timing starts on new nodes apart", "Slow nodes", "learn/podstart.go", "t.warm > 0 &&", "false &&"},

@@ -21,7 +21,8 @@ const (
 // surplus finds parked messages that come while the pods work. They pass for slower jobs, and a fleet that grows for those
 // has room for them all. So the worker is held to what it was beside the last backlog, when its pods were sure to be full.
 type surplus struct {
-	// usual is the worker as it was then, or else when it was first busy and settled: when it rested on enough of the jobs that were done.
+	// usual is the worker as it was then or, with no backlog so far, when it was first busy.
+	// It is settled if enough jobs were done by then.
 	usual   Worker
 	settled bool
 	done    float64
@@ -29,7 +30,8 @@ type surplus struct {
 	draining float64
 	// overFor is how many seconds more have been in flight than the pods have room for. They were so many as that began.
 	overFor, replicas float64
-	floor   floor
+
+	floor floor
 }
 
 // observe returns how many more messages are parked, and undoes what they did to the worker.
@@ -45,23 +47,12 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 	if !s.in.Whole() || !s.in.InFlight.IsKnown() {
 		return 0
 	}
-	// Pods may consume before they are ready, but those that were ordered for a surplus do not explain it.
-	if u.overFor == 0 {
-		u.replicas = float64(s.in.Replicas)
-	}
-	holders := max(u.replicas, mayConsume(s.in))
-	if s.in.TemplateAgeSeconds.Or(math.Inf(1)) < rolloutSeconds+drainJobs*l.JobSeconds {
-		holders *= 2 // The pods that a rollout has replaced are in no count, and may still be finishing.
-	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
-	// Counts of different ages can show too many in flight for a moment.
-	if u.overFor += s.seconds; t.agreed == 0 || held <= surplusFactor*(t.agreed*holders+u.draining)+t.agreed+1 {
-		u.overFor = 0
-	}
+	u.measureRoom(s, held, t.agreed, l.JobSeconds)
 	settled := l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)
 	switch {
 	case s.in.Replicas == 0:
-	case u.overFor > s.settle():
+	case u.overFor > s.settle(): // Counts of different ages can show too many in flight for a moment.
 		return u.park(s, t, l, place, held)
 	case floor > 0 && t.proven:
 		return u.park(s, t, l, place, floor)
@@ -73,6 +64,22 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 		u.usual, u.settled = l.asMeasured(), settled
 	}
 	return 0
+}
+
+// measureRoom follows for how long so many messages have been too many for pods that take holds each.
+func (u *surplus) measureRoom(s *span, held, holds, job float64) {
+	// Pods may consume before they are ready, but those that were ordered for a surplus do not explain it.
+	seconds := s.seconds
+	if u.overFor == 0 {
+		u.replicas, seconds = float64(s.in.Replicas), min(seconds, 1) // One that is new did not last through the span.
+	}
+	holders := max(u.replicas, mayConsume(s.in))
+	if s.in.TemplateAgeSeconds.Or(math.Inf(1)) < rolloutSeconds+drainJobs*job {
+		holders *= 2 // The pods that a rollout has replaced are in no count, and may still be finishing.
+	}
+	if u.overFor += seconds; holds == 0 || held <= surplusFactor*(holds*holders+u.draining)+holds+1 {
+		u.overFor = 0
+	}
 }
 
 // park takes at most so many to be parked: those that the usual worker does not explain.

@@ -138,3 +138,18 @@ func TestABurstThatQuickPodsTakeIsNotParked(t *testing.T) {
 		t.Errorf("%d are parked", tl.last.Parked)
 	}
 }
+
+func TestNoJobIsParkedWhereAllInFlightAreToldToRun(t *testing.T) {
+	for _, told := range []string{"noPrefetch: true", "concurrency: 4, prefetch: 4"} {
+		tl := knowing(t, waitSpec, 10, 1)
+		tl.dryRun = true
+		// The third pod's heartbeat shows only one of its four jobs for a while.
+		for second := range 40 {
+			pods := 2 + min(second/15, 1)
+			tl.see(float64(second), "replicas: %d, readyReplicas: %[1]d, ready: 20, inFlight: %d, arrived: %d, completed: %d, %s", pods, 6+pods, 26+pods+second, second, told)
+			if tl.last.Parked > 0 {
+				t.Fatalf("%s, second %d: %d are parked", told, second, tl.last.Parked)
+			}
+		}
+	}
+}

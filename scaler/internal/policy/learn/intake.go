@@ -124,6 +124,8 @@ func (t *intake) fitLine(s *span) {
 		at.fits, t.proven, t.most, t.agreed = true, true, slope, 0
 	case slope > ratio/lineTolerance && slope < ratio*lineTolerance:
 		at.fits, t.proven, t.agreed = ratio >= t.most/lineTolerance, true, 0
+	case allRun(s.in):
+		// Every message in flight runs, so the count only lags.
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
 		ratio, t.lingering = (at.inFlight-t.parked)/n, 0

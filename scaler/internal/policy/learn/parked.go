@@ -1,13 +1,25 @@
 package learn
 
-import "math"
+import (
+	"math"
+
+	"github.com/weirscale/weir/scaler/internal/policy/observe"
+)
+
+// allRun reports whether every message in flight is told to be a job that runs, so that none is parked.
+func allRun(in *observe.Observation) bool {
+	return in.NoPrefetch || in.Prefetch.IsKnown() && in.Prefetch == in.Concurrency
+}
 
 // findParked needs evidence, since a pod that runs long jobs looks the same.
 func (t *intake) findParked(s *span, w *Worker) {
 	in, held, all := s.in, inFlight(s.in), float64(s.in.Replicas)
-	if t.returning > 0 {
+	switch {
+	case allRun(in):
+		t.parked = 0
+	case t.returning > 0:
 		t.parked = min(t.parked, held+ready(in))
-	} else {
+	default:
 		t.parked = min(t.parked, held)
 	}
 	t.mayWait = t.mayWait && t.parked > 0 && !t.proven
@@ -21,7 +33,7 @@ func (t *intake) findParked(s *span, w *Worker) {
 	// room is the most messages in flight that could be work.
 	room := math.Inf(1)
 	switch running, told := in.Running.Get(); {
-	case all == 0 || ready(s.last) > 0:
+	case all == 0 || ready(s.last) > 0 || allRun(in):
 	case told && running < int64(in.ReadyPods()) && s.completed.Or(0) == 0:
 		// A worker with nothing to run would start what it holds, if it could.
 		room = float64(running) * max(t.usual, 1)

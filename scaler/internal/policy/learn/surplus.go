@@ -44,7 +44,7 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 	if !s.comparable {
 		u.draining = t.lingering // Pods may have been removed unseen.
 	}
-	if !s.in.Whole() || !s.in.InFlight.IsKnown() {
+	if !s.in.Whole() || !s.in.InFlight.IsKnown() || allRun(s.in) {
 		return 0
 	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)

@@ -37,7 +37,7 @@ var mechanisms = []mechanism{
 	{"Following a shift in job time", "Workers that hang", "learn/jobtime.go", "(backlog || seen > due)", "false"},
 	{"A job time from late rates", "Rates", "learn/workerlearner.go", "l.jobs.countLate(s, busy)", ""},
 	{"Taking unseen jobs to end", "A plain list", "learn/placement.go", "-c.calm/", "0/"},
-	{"Discounting new pods' first messages", "A plain list", "learn/jobbound.go", "added > 0 || early", "false"},
+	{"Discounting new pods' first messages", "A plain list", "learn/jobbound.go", "added > 0 || early", "false && early"},
 	{"Lengthening a job only beside a lasting backlog", "A plain list", "learn/jobbound.go", "b.backlogFor >= reaction", "s.backlog()"},
 	{"Doubling until a job is timed", "A plain list", "size/wait.go", "s.growInSteps(d)", ""},
 	{"Taking the jobs at a restart to be under way", "Restarts", "learn/workerlearner.go", "(unparked || !s.comparable)", "unparked"},

@@ -66,7 +66,7 @@ func TestFrameworksOnKafkaAndPostgreSQL(t *testing.T) {
 			y.autoscale(t, f, run.shipped, frameworkTarget)
 			// A group with no commits gets a pod, which makes them, before it may sleep.
 			if run.broker == "kafka" {
-				f.await(t, "a pod for the new group", func() bool { return f.status().Reason == "KeepsOffsets" })
+				f.await(t, "a pod for the new group", func() bool { return f.hadReason("KeepsOffsets") })
 			}
 			wakesTwice(t, f, run.meanJob, run.perSecond)
 		})

@@ -166,6 +166,13 @@ func (f *shippedFleet) status() (latest v1alpha1.QueueAutoscalerStatus) {
 	return latest
 }
 
+// hadReason is for one that may have passed before anybody waits for it.
+func (f *shippedFleet) hadReason(reason string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.ContainsFunc(f.statuses, func(status v1alpha1.QueueAutoscalerStatus) bool { return status.Reason == reason })
+}
+
 func (f *shippedFleet) mostParked() (most int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

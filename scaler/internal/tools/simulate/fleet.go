@@ -3,6 +3,7 @@ package simulate
 import (
 	"container/heap"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sort"
 )
@@ -17,6 +18,8 @@ type pod struct {
 	// held are prefetched messages that have not started.
 	held             []int32
 	removed, offered bool
+	// wakesAt is when a sleeping pod next asks for a message.
+	wakesAt float64
 }
 
 type job struct {
@@ -40,6 +43,7 @@ func (h *jobs) Pop() any {
 // is its index in arrivals.
 type fleet struct {
 	workload Workload
+	random   *rand.Rand
 	// arrivals and jobs are each message's time of arrival and drawn job time.
 	arrivals, jobs []float64
 	target, now    float64
@@ -59,9 +63,9 @@ type fleet struct {
 	// sizes is the number of pods at each second so far.
 	sizes    []int
 	draining int
-	// hungry pods have room for a message, and take turns.
-	hungry  []*pod
-	running jobs
+	// hungry pods have room for a message, and take turns. Sleeping ones have room too, and wake soonest first.
+	hungry, sleeping []*pod
+	running          jobs
 
 	waits                  []float32
 	podSeconds, jobSeconds float64
@@ -70,7 +74,7 @@ type fleet struct {
 
 func (f *fleet) queued() int    { return f.arrived - f.head + len(f.returned) }
 func (f *fleet) waiting() int   { return f.queued() + f.held }
-func (f *fleet) consumers() int { return len(f.pods) - len(f.starting) }
+func (f *fleet) consumers() int { return len(f.pods) - len(f.starting) + f.workload.Outsiders }
 
 // heartbeats is the jobs that the pods run, and the most in one of them. Those of removed pods are left out.
 func (f *fleet) heartbeats() (all, most int32) {
@@ -117,7 +121,7 @@ func (f *fleet) readyPods() int {
 // advance plays every event up to the given time.
 func (f *fleet) advance(until float64) {
 	for {
-		arrival, ending, start := math.Inf(1), math.Inf(1), math.Inf(1)
+		arrival, ending, start, waking := math.Inf(1), math.Inf(1), math.Inf(1), math.Inf(1)
 		if f.arrived < len(f.arrivals) {
 			arrival = f.arrivals[f.arrived]
 		}
@@ -127,7 +131,10 @@ func (f *fleet) advance(until float64) {
 		if len(f.starting) > 0 {
 			start = f.starting[0].consumesAt
 		}
-		next := min(arrival, ending, start, until)
+		if len(f.sleeping) > 0 {
+			waking = f.sleeping[0].wakesAt
+		}
+		next := min(arrival, ending, start, waking, until)
 		f.podSeconds += (next - f.now) * float64(len(f.pods)+f.draining)
 		f.jobSeconds += (next - f.now) * float64(len(f.running))
 		f.now = next
@@ -137,6 +144,8 @@ func (f *fleet) advance(until float64) {
 		case start:
 			f.offer(f.starting[0])
 			f.starting = f.starting[1:]
+		case waking:
+			f.hungry, f.sleeping = append(f.hungry, f.sleeping[0]), f.sleeping[1:]
 		case arrival:
 			f.arrived++
 		default:
@@ -184,12 +193,8 @@ func (f *fleet) finishJob() {
 // offer puts p in line for a message, if it has room for one.
 func (f *fleet) offer(p *pod) {
 	w := &f.workload
-	room := max(w.Concurrency, w.Prefetch)
-	if w.AcksEarly {
-		room = w.Concurrency + w.Prefetch
-	}
 	fed := w.MaxConsumers == 0 || p.place < w.MaxConsumers
-	if fed && !p.removed && !p.offered && p.running+len(p.held) < room {
+	if fed && !p.removed && !p.offered && p.running+len(p.held)+max(w.Batch, 1) <= w.room() {
 		p.offered = true
 		f.hungry = append(f.hungry, p)
 	}
@@ -213,18 +218,32 @@ func (f *fleet) deliver() {
 		if f.stopped(p) {
 			continue
 		}
-		message := f.next()
-		if p.running < f.workload.Concurrency {
-			f.startJob(p, message)
-		} else {
-			p.held = append(p.held, message)
-			f.held++
+		for range min(max(f.workload.Batch, 1), f.queued()) {
+			if message := f.next(); p.running < f.workload.Concurrency {
+				f.startJob(p, message)
+			} else {
+				p.held = append(p.held, message)
+				f.held++
+			}
 		}
 		f.offer(p)
+	}
+	if f.workload.Sleep > 0 {
+		f.sleep()
 	}
 	for ; f.workload.MaxLength > 0 && f.queued() > f.workload.MaxLength; f.dropped++ {
 		f.next()
 	}
+}
+
+// sleep is for the pods that found the queue empty. Its length varies, or pods that started together would poll together for good.
+func (f *fleet) sleep() {
+	for _, p := range f.hungry {
+		p.wakesAt = f.now + f.workload.Sleep.Seconds()*(0.8+0.4*f.random.Float64())
+		at := sort.Search(len(f.sleeping), func(i int) bool { return f.sleeping[i].wakesAt > p.wakesAt })
+		f.sleeping = slices.Insert(f.sleeping, at, p)
+	}
+	f.hungry = f.hungry[:0]
 }
 
 func (f *fleet) startJob(p *pod, message int32) {
@@ -236,41 +255,12 @@ func (f *fleet) startJob(p *pod, message int32) {
 	if f.now-f.arrivals[message] > f.target {
 		f.late++
 	}
-	f.running = append(f.running, job{endsAt: f.now + f.workload.jobSeconds(f.jobs[message], f.now, len(f.running)+1), pod: p})
+	seconds := f.jobs[message]
+	if f.now < p.consumesAt+f.workload.WarmUp.Seconds() {
+		seconds *= coldFactor
+	}
+	f.running = append(f.running, job{endsAt: f.now + f.workload.jobSeconds(seconds, f.now, len(f.running)+1), pod: p})
 	heap.Fix(&f.running, len(f.running)-1)
-}
-
-// scale adds pods, or removes the newest. A removed pod finishes its jobs and
-// gives back what it had prefetched.
-func (f *fleet) scale(replicas int) {
-	f.sizes = append(f.sizes, replicas)
-	for len(f.pods) < replicas {
-		p := &pod{place: len(f.pods), orderedAt: f.now, readyAt: f.now + f.workload.startSeconds(len(f.pods), f.sizes)}
-		p.consumesAt = p.readyAt + f.workload.Boot.Seconds()
-		p.readyAt += f.workload.StatusLag.Seconds() * float64(f.podStarts%4) / 3 // Pods that start together show one after another.
-		at := sort.Search(len(f.starting), func(i int) bool { return f.starting[i].consumesAt > p.consumesAt })
-		f.pods, f.starting = append(f.pods, p), slices.Insert(f.starting, at, p)
-		f.podStarts++
-	}
-	if len(f.pods) == replicas {
-		return
-	}
-	for _, p := range f.pods[replicas:] {
-		p.removed = true
-		if p.running > 0 {
-			f.draining++
-		}
-		if len(f.running) > 0 && p.readyAt <= f.now {
-			f.podSeconds += f.replacementSeconds
-		}
-		f.returned = append(f.returned, p.held...)
-		f.held -= len(p.held)
-		p.held = nil
-	}
-	removed := func(p *pod) bool { return p.removed }
-	f.pods, f.starting, f.hungry = f.pods[:replicas], slices.DeleteFunc(f.starting, removed), slices.DeleteFunc(f.hungry, removed)
-	slices.Sort(f.returned)
-	f.deliver()
 }
 
 // unstarted lists the messages that are still waiting.

@@ -101,6 +101,9 @@ func (k KEDA) Scaler() Scaler {
 	var proposals, sizes []float64
 	lastActive := 0
 	return func(second int, in policy.Observation) int32 {
+		if !in.Ready.IsKnown() {
+			return in.Replicas
+		}
 		backlog, current := float64(in.Ready.Or(0)+in.InFlight.Or(0)), float64(in.Replicas)
 		if k.ReadyOnly {
 			backlog = float64(in.Ready.Or(0))

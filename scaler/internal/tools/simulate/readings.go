@@ -33,6 +33,8 @@ type Readings struct {
 	Uneven bool
 	// Age is how old a reading is when it is taken.
 	Age time.Duration
+	// The queue cannot be read for the last GapFor of each GapEvery.
+	GapEvery, GapFor time.Duration
 	// ResetEvery sends the counters back to zero.
 	ResetEvery time.Duration
 	Throughput Throughput
@@ -82,6 +84,14 @@ func (s *sensor) observe(f *fleet) policy.Observation {
 		s.nextPoll = second + gap
 	}
 	in := s.latest
+	if every := int(s.GapEvery.Seconds()); every > 0 && every-second%every <= int(s.GapFor.Seconds()) {
+		in = policy.Observation{}
+	}
+	if at := f.workload.RolloutAt.Seconds(); at > 0 && f.now >= at {
+		in.TemplateAgeSeconds = reading.Known(f.now - at)
+	} else if at > 0 {
+		in.TemplateAgeSeconds = reading.Known(f.now + (24 * time.Hour).Seconds())
+	}
 	in.Replicas, in.ReadyReplicas = int32(len(f.pods)), reading.Known(int32(f.readyPods()))
 	if most := f.workload.MaxLength; s.Limits && most > 0 {
 		in.MaxReady = reading.Known(int64(most))
@@ -92,7 +102,7 @@ func (s *sensor) observe(f *fleet) policy.Observation {
 	if s.Consumers {
 		in.Prefetch = reading.Known(int64(cmp.Or(f.workload.Prefetch, f.workload.Concurrency)))
 	}
-	if s.Lag {
+	if s.Lag && in.Ready.IsKnown() {
 		in = in.SplitUnfinished(in.Ready.Or(0), 1)
 	}
 	return in

@@ -100,11 +100,15 @@ type run struct {
 func (s Scenario) start(jobs []float64) *run {
 	s.Workload.Concurrency = max(s.Workload.Concurrency, 1)
 	end := int(s.Arrivals[len(s.Arrivals)-1]) + tailSeconds
-	return &run{
-		fleet:  &fleet{workload: s.Workload, arrivals: s.Arrivals, jobs: jobs, target: s.Target.Seconds(), replacementSeconds: s.replacementSeconds, waits: make([]float32, 0, len(s.Arrivals))},
+	r := &run{
+		fleet:  &fleet{workload: s.Workload, random: rand.New(rand.NewPCG(s.Seed, 4)), arrivals: s.Arrivals, jobs: jobs, target: s.Target.Seconds(), replacementSeconds: s.replacementSeconds, waits: make([]float32, 0, len(s.Arrivals))},
 		sensor: sensor{Readings: s.Readings, random: rand.New(rand.NewPCG(s.Seed, 3)), past: make([]snapshot, 0, end+1)},
 		end:    end,
 	}
+	for range s.Workload.Outsiders {
+		r.offer(&pod{})
+	}
+	return r
 }
 
 // step plays one second, and reports false instead once the run is over.

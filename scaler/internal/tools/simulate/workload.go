@@ -15,6 +15,7 @@ const (
 	driftSeconds = 2400
 	// longJobFactor is how many times as long a long job takes.
 	longJobFactor = 20
+	coldFactor    = 3
 )
 
 // Workload describes the workers, and how the queue feeds them.
@@ -43,6 +44,13 @@ type Workload struct {
 	// The pods that are there at StopAt, if it is set, never take a message again.
 	StopAt time.Duration
 
+	// One pod is evicted and replaced every EvictEvery. From RolloutAt on all are, a quarter at a time.
+	EvictEvery, RolloutAt time.Duration
+	// From FullAt on the cluster has no room for a new pod, for FullFor.
+	FullAt, FullFor time.Duration
+	// Outsiders are so many more workers on the queue, which are no pods of the workload.
+	Outsiders int
+
 	PodStart time.Duration
 	// NodeStart, if set, is the start of a pod that no recently used node has room for.
 	NodeStart time.Duration
@@ -50,10 +58,16 @@ type Workload struct {
 	Boot time.Duration
 	// StatusLag is how long a pod may consume before it shows as ready.
 	StatusLag time.Duration
+	// WarmUp is for how long a new pod's jobs take coldFactor times as long.
+	WarmUp time.Duration
 
 	Concurrency int
 	// Prefetch is how many unacknowledged messages a pod holds.
 	Prefetch int
+	// Batch, if set, is how many messages a pod must have room for before it asks for more.
+	Batch int
+	// Sleep, if set, is how long a pod that found the queue empty waits before it asks again.
+	Sleep time.Duration
 	// AcksEarly acknowledges a message as its job starts, not as it ends.
 	AcksEarly bool
 	// Parked more messages are held for later. They stay in flight, and are ready while no pod consumes.
@@ -105,6 +119,22 @@ func (w *Workload) jobSeconds(seconds, now float64, running int) float64 {
 		seconds += min(max((w.HangAt+w.HangFor).Seconds()-now, 0), w.HangFor.Seconds())
 	}
 	return seconds
+}
+
+// room is how many messages a pod has when it is full, those that it runs included.
+func (w *Workload) room() int {
+	if w.AcksEarly {
+		return w.Concurrency + w.Prefetch
+	}
+	return max(w.Concurrency, w.Prefetch)
+}
+
+// scheduledAt is when the cluster has room for a pod that is ordered now.
+func (w *Workload) scheduledAt(now float64) float64 {
+	if now < w.FullAt.Seconds() {
+		return now
+	}
+	return max(now, (w.FullAt + w.FullFor).Seconds())
 }
 
 // startSeconds is how long a pod takes to be ready, given how many there are

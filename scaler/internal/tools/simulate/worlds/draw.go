@@ -103,6 +103,11 @@ func (w *World) length() time.Duration {
 // perSecond is the mean arrival rate.
 func (w *World) perSecond() float64 { return float64(len(w.Arrivals)) / w.length().Seconds() }
 
+// podsOfWork is how many pods the mean load keeps busy.
+func (w *World) podsOfWork() float64 {
+	return w.perSecond() * w.Workload.Job.Seconds() / float64(w.Workload.Concurrency)
+}
+
 // midway is some time in the middle of the run.
 func (w *World) midway(d dice) time.Duration {
 	return d.wholeSeconds(w.length().Seconds()/4, w.length().Seconds()*2/3)
@@ -119,6 +124,18 @@ func reshapeJobs(w *World, d dice) {
 		load.Sigma = 1
 	default:
 		load.Tail = 2.5
+	}
+}
+
+// fetchInBatches has a pod ask for more only once it is empty or, if it runs many jobs, half empty.
+func fetchInBatches(w *World, d dice) {
+	load := &w.Workload
+	if load.Concurrency == 1 && !load.AcksEarly {
+		load.Prefetch = oneOf(d, 2, 5, 10)
+		w.Target = max(w.Target, (load.Job * time.Duration(3*load.Prefetch) / 2).Round(time.Second))
+	}
+	if load.Batch = max(load.Prefetch, load.Concurrency); load.Concurrency > 10 || oneOf(d, true, false) {
+		load.Batch = (load.Batch + 1) / 2
 	}
 }
 
@@ -186,8 +203,7 @@ var Widened = []Kind{
 		w.Readings.Limits = oneOf(d, true, false)
 	}},
 	{"A queue that feeds few pods", func(w *World, d dice) {
-		pods := w.perSecond() * w.Workload.Job.Seconds() / float64(w.Workload.Concurrency)
-		w.Workload.MaxConsumers = int(math.Ceil(pods * d.between(0.9, 2)))
+		w.Workload.MaxConsumers = int(math.Ceil(w.podsOfWork() * d.between(0.9, 2)))
 		w.Readings.Limits = oneOf(d, true, false)
 	}},
 	{"A shared bottleneck", func(w *World, d dice) {
@@ -239,5 +255,17 @@ var Widened = []Kind{
 	}},
 	{"Messages that are parked midway", func(w *World, d dice) {
 		w.Workload.Parked, w.Workload.ParkedAt, w.Workload.ParkedOver = int(d.between(20, 1000)), w.midway(d), d.wholeSeconds(1, 600)
+	}},
+	{"Workers that fetch in batches", fetchInBatches},
+	{"Workers that sleep between polls", func(w *World, d dice) { w.Workload.Sleep = min(d.seconds(1, 10), w.Target/4) }},
+	{"Cold pods that are slow at first", func(w *World, d dice) { w.Workload.WarmUp = d.seconds(10, 90) }},
+	{"Evictions", func(w *World, d dice) { w.Workload.EvictEvery = d.wholeSeconds(60, 600) }},
+	{"A rollout", func(w *World, d dice) { w.Workload.RolloutAt = w.midway(d) }},
+	{"A cluster that is full for a while", func(w *World, d dice) { w.Workload.FullAt, w.Workload.FullFor = w.midway(d), d.wholeSeconds(180, 900) }},
+	{"Other workers on the same queue", func(w *World, d dice) {
+		w.Workload.Outsiders, w.Readings.Consumers = int(math.Ceil(w.podsOfWork()*d.between(0.1, 0.6))), oneOf(d, true, false)
+	}},
+	{"Gaps in the readings", func(w *World, d dice) {
+		w.Readings.GapEvery, w.Readings.GapFor = d.wholeSeconds(600, 1800), d.wholeSeconds(15, 120)
 	}},
 }

@@ -124,7 +124,7 @@ func (j *judge) checkConditions(now simulate.Truth) {
 
 	w, r := &j.Workload, &j.Readings
 	plain := w.Prefetch == 0 && w.Parked == 0 && w.HangFor == 0 && w.StopAt == 0 && w.Bottleneck == 0 && w.ShiftAt == 0 && w.Drift == 0 && w.MaxConsumers == 0 && r.Throughput == ""
-	unknown := j.lasted(&j.knownAt, plain && j.ago(seenAfter).Finished >= seenJobs && (wait.Unknown || health.Unknown))
+	unknown := j.lasted(&j.knownAt, plain && j.in.Whole() && j.ago(seenAfter).Finished >= seenJobs && (wait.Unknown || health.Unknown))
 	j.require(unknown <= noticeWithin, KnowsPlain, func() string { return fmt.Sprintf("%+v, %+v", wait, health) })
 }
 

@@ -767,6 +767,11 @@ spec:
                     description: PrefetchIsProven means that added pods took as many,
                       so none of those are parked.
                     type: boolean
+                  sleepSeconds:
+                    description: SleepSeconds is for how long a worker that found
+                      the queue empty may leave a message waiting.
+                    format: int32
+                    type: integer
                   told:
                     description: |-
                       Told names those of these fields that the spec, the broker or the

@@ -128,6 +128,10 @@ type Learned struct {
 	// +optional
 	Parked int64 `json:"parked,omitempty"`
 
+	// SleepSeconds is for how long a worker that found the queue empty may leave a message waiting.
+	// +optional
+	SleepSeconds int32 `json:"sleepSeconds,omitempty"`
+
 	// PodStartSeconds is the time from ordering a pod until it is ready.
 	// +optional
 	PodStartSeconds *float64 `json:"podStartSeconds,omitempty"`

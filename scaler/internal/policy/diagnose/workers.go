@@ -31,7 +31,7 @@ func workersFinding(p *spec.Policy, in *observe.Observation, known *learn.Estima
 		slowest = known.Flow.Starts.Longest()
 	}
 	stuck := clock.Elapsed(h.UnreadySince, max(stuckAfter, step.Duration(3*slowest)))
-	silent := !p.StartsJobs && clock.Elapsed(h.SilentSince, silenceAllowed(in, known))
+	silent := !p.StartsJobs && in.Whole() && clock.Elapsed(h.SilentSince, silenceAllowed(in, known))
 	switch {
 	case in.ConsumerPaused:
 		return trouble(condition, ConsumerPaused, "The consumer is paused, so workers would get no messages. Resume it on the broker.")
@@ -93,7 +93,7 @@ func silenceTrusted(in *observe.Observation, known *learn.Estimates) time.Durati
 	if w := &known.Worker; loneJobsRun(in, known) && (in.InFlight.Or(0) < 2 || w.FewestSlots == w.Slots) {
 		return silenceAllowed(in, known)
 	}
-	return min(silenceAllowed(in, known), max(silentAfter, step.Duration(doubtedJobs*known.Health.UsualJobSeconds)))
+	return min(silenceAllowed(in, known), max(silentAfter, step.Duration(doubtedJobs*known.Health.UsualJobSeconds*known.Worker.FewestSlots/known.Worker.Slots)))
 }
 
 // graceFinding is true only where the longest job is known, or no stretch of work has outlasted the grace period.

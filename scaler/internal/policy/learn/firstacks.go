@@ -55,7 +55,7 @@ func (a *firstAcks) observe(s *span) {
 		a.age = 0
 	}
 	switch {
-	case !counted || pods(s.in) < a.fleet/2 || ready(s.last) < added*a.slots() || ready(s.last) == 0 && inFlight(s.last) < pods(s.last) || a.first.seconds > 4*window:
+	case !counted || pods(s.in) < a.fleet/2 || s.lastBacklog < added*a.slots() || s.lastBacklog == 0 && inFlight(s.last) < pods(s.last) || a.first.seconds > 4*window:
 		// Most pods have gone, some may be out of work, or they keep coming.
 		a.scaleUp = scaleUp{}
 	case added > 0 || a.added > 0 && a.age < window:

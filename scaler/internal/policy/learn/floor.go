@@ -50,7 +50,7 @@ func (f *floor) observe(s *span, t *intake, w *Worker) float64 {
 	if f.settling -= s.seconds; pods(s.in) > pods(s.last) {
 		f.settling = s.settle()
 	}
-	if !s.comparable || ready(s.last) > 0 || f.settling > 0 || f.least < lowestFloor {
+	if !s.comparable || s.lastBacklog > 0 || f.settling > 0 || f.least < lowestFloor {
 		f.next, f.earlier, f.unmoved, f.readings = passage{}, 0, 0, 0
 		return 0
 	}

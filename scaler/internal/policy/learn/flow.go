@@ -115,6 +115,10 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	pressing := f.waiting.splitArrivals(p, &s, arrived)
 	known.Arrivals = f.arrivals.observe(&s, pressing, scales{p.Wait.Seconds(), start, w.JobSeconds}, &f.lateness, clock.Now)
 	if s.in.Ready.IsKnown() {
+		if s.ended.seconds > 0 && !s.last.Ready.IsKnown() {
+			// No reserve is worth keeping for the waits of an outage.
+			arrived, f.lateness.excused = reading.Known(s.ended.arrived.Or(f.placement.busy*s.ended.seconds/w.JobSeconds)), true
+		}
 		f.placement.observe(p, &s, t, w, known)
 		usual := usualTraffic{f.arrivals.peak, f.lateness.overall.Late > cautiousLateShare*f.lateness.overall.Started}
 		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, usual, func(messages, waited, target float64) {

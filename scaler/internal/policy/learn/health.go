@@ -1,7 +1,7 @@
 package learn
 
 import (
-	"math"
+	"cmp"
 	"time"
 
 	"github.com/weirscale/weir/scaler/internal/policy/step"
@@ -13,8 +13,6 @@ const (
 	// recentEvents, and more than were completed. As many completions make a rough job time.
 	fewestEvents = 5
 	recentEvents = time.Minute
-	// A pod that acknowledges early mostly holds this many messages for each slot, or more.
-	usualHoldsPerSlot = 3
 )
 
 // Health is the signs of trouble with the workers. Each time is the start of a state, and zero outside it.
@@ -38,9 +36,13 @@ type Health struct {
 }
 
 type health struct {
-	unreadySince, busySince      time.Time
+	unreadySince, busySince time.Time
+	// grewAt is when a pod last became ready.
+	grewAt                       time.Time
 	silence, doubt               silence
 	busySeconds, usualJobSeconds float64
+	// working means that the pods had work at the last whole reading. A silence goes on through a gap.
+	working bool
 	// interrupted means that there has been a reading with no silence.
 	interrupted bool
 	// wereFinishing means that a rate, which is minutes old, showed completions. When it
@@ -52,7 +54,7 @@ type health struct {
 	redelivered, completed, handedBack float64
 }
 
-func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
+func (h *health) observe(s *span, known *Estimates, holds float64, clock *step.Clock) Health {
 	last, in, keep := s.last, s.in, 1-s.weight(recentEvents.Seconds())
 	h.handedBack *= keep
 	if in.Replicas < last.Replicas {
@@ -67,24 +69,26 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	}
 
 	if in.ReadyPods() > last.ReadyPods() {
-		h.unreadySince = time.Time{}
+		h.unreadySince, h.grewAt = time.Time{}, clock.Now
 	}
 	clock.Track(&h.unreadySince, s.starting())
 	w, earlyAcks := &known.Worker, 0.0
 	if w.Acks == AcksEarly {
 		earlyAcks = w.Slots
 	}
-	working := in.Whole() && in.Unfinished() > known.Parked && in.ReadyPods() > 0
-	noneIdle := noSlotIdle(s, w.Holds)
+	if in.Whole() {
+		h.working = in.Unfinished() > known.Parked && in.ReadyPods() > 0
+	}
+	noneIdle := noSlotIdle(s, holds)
 	h.wereFinishing = !in.Completed.IsKnown() && in.CompletionsPerMinute.Or(0) > 0
-	if h.silence.observe(s, earlyAcks, noneIdle, working && !h.wereFinishing, clock) && in.Whole() {
+	if h.silence.observe(s, earlyAcks, noneIdle, h.working && !h.wereFinishing, clock) && in.Whole() {
 		h.interrupted = true
 	}
-	// Unless it was told otherwise, any pod that holds several messages may acknowledge early, with more slots than were learned.
+	// Unless it was told otherwise, any pod may acknowledge early, with a slot for each message that it holds or, where none shows, with many.
 	if !w.Told.Acks || w.Acks == AcksEarly && !w.Told.Slots {
-		earlyAcks = max(earlyAcks, math.Floor(w.Holds/usualHoldsPerSlot))
+		earlyAcks = max(earlyAcks, cmp.Or(holds, manyJobs))
 	}
-	if sure := h.doubt.observe(s, earlyAcks, noneIdle, working, clock); w.Timed && (sure || h.wereFinishing) {
+	if sure := h.doubt.observe(s, earlyAcks, noneIdle, h.working, clock); w.Timed && (sure || h.wereFinishing) {
 		h.usualJobSeconds = w.JobSeconds
 	}
 	if s.redeployed {
@@ -105,8 +109,9 @@ func (h *health) observe(s *span, known *Estimates, clock *step.Clock) Health {
 	return found
 }
 
+// maybeSilentSince takes a late rate for a sign of life, unless it may be only the first acknowledgements of new pods.
 func (h *health) maybeSilentSince() time.Time {
-	if h.wereFinishing {
+	if h.wereFinishing && h.grewAt.Before(h.doubt.since) {
 		return time.Time{}
 	}
 	return h.doubt.since

@@ -70,14 +70,16 @@ type point struct {
 	fits bool
 }
 
+// measureAnew is for pods that have been replaced, or were not full after all.
+func (t *intake) measureAnew() {
+	t.full, t.proven, t.measured, t.stopped, t.agreed = false, false, false, 0, 0
+}
+
 func (t *intake) observe(s *span, w *Worker) {
-	if s.redeployed {
-		t.full, t.proven, t.measured, t.stopped, t.agreed = false, false, false, 0, 0
-	}
 	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
 	t.unfed = 0
-	_, waiting := t.work(inFlight(s.last), ready(s.last))
+	_, waiting := t.work(inFlight(s.last), s.lastBacklog)
 	switch last := s.last; {
 	case !last.Whole() || !last.InFlight.IsKnown() || waiting == 0 || pods(last) == 0 || last.ConsumerPaused:
 		t.backlogFor = 0
@@ -195,8 +197,8 @@ func mayConsume(in *observe.Observation) float64 {
 }
 
 // load is the work on the pods that consume. A pod that was never full may have any room.
-func (t *intake) load(in *observe.Observation) load {
-	held, waiting := t.work(inFlight(in), ready(in))
+func (t *intake) load(in *observe.Observation, backlog float64) load {
+	held, waiting := t.work(inFlight(in), backlog)
 	room := max(t.holds, 1)
 	if !t.full {
 		room = max(room, cmp.Or(ToldHolds(in), math.MaxInt32))

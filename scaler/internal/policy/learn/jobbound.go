@@ -74,7 +74,7 @@ func (b *jobBound) observe(p *spec.Policy, s *span, busyPods, holds, podStart fl
 // One that they clear as they start shows that the bound is long enough.
 func (b *jobBound) lengthen(p *spec.Policy, s *span, reaction float64) {
 	b.backlogFor += s.seconds
-	if !s.backlog() {
+	if !s.saturated() {
 		b.backlogFor = 0
 	}
 	doubling, due := reaction, reaction+p.Wait.Seconds()

@@ -60,7 +60,7 @@ func (t *jobTime) adopt(running float64) {
 
 // count takes in a span in which so many slots were busy, and so many more jobs began than ended.
 func (t *jobTime) count(s *span, busy, begun float64) {
-	jobs, backlog := s.completed.Or(0), s.backlog()
+	jobs, backlog := s.completed.Or(0), s.saturated()
 	// Jobs that outlast the others by far may be poison. Their time counts only if they end, and shows no shift.
 	if t.measured && t.pendingFor > max(patience, stillJobs*t.settled.perJob()) && (jobs > 0 || backlog) {
 		if jobs > 0 && inFlight(s.in)-inFlight(s.last)+float64(s.in.AcknowledgedJobs()-s.last.AcknowledgedJobs()) < 0 {

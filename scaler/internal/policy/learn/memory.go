@@ -57,6 +57,8 @@ type Memory struct {
 
 	arrivals   Rate
 	polls      polls
+	gaps       gaps
+	sleep      sleep
 	consuming  consuming
 	processes  processes
 	intake     intake
@@ -82,6 +84,10 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 	s := newSpan(&m.last, &in, now.Sub(m.at).Seconds(), now.Sub(m.resizedAt).Seconds())
 	in.Prefetch, in.Concurrency = m.processes.observe(&s)
 	m.polls.observe(&s)
+	m.gaps.observe(&s)
+	if m.sleep.observe(&s) && m.intake.backlogFor+s.seconds >= s.settle() || s.redeployed {
+		m.intake.measureAnew()
+	}
 	known := m.trust(&s, clock)
 
 	// A broker can tell only while there are consumers.
@@ -106,7 +112,7 @@ func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clo
 		m.group = new(*cmp.Or(m.group, &group{}))
 		known.Group = m.group.observe(p, &s, clock)
 	}
-	known.Health = m.health.observe(&s, &known, clock)
+	known.Health = m.health.observe(&s, &known, m.intake.holds, clock)
 	known.Health.Booting = m.consuming.booting
 	if p.StartsJobs {
 		m.jobs = new(*cmp.Or(m.jobs, &jobs{}))

@@ -22,7 +22,7 @@ func (t *intake) findParked(s *span, w *Worker) {
 	default:
 		t.parked = min(t.parked, held)
 	}
-	t.mayWait = t.mayWait && t.parked > 0 && !t.proven
+	t.mayWait = t.parked > 0 && (t.mayWait && !t.proven || w.Prefetched() > 0)
 	t.silence += s.seconds
 	if s.completed.Or(0) > 0 || !s.completed.IsKnown() && s.rise < 0 {
 		t.usual, t.pause, t.silence = t.holds, t.silence-s.seconds, 0
@@ -33,7 +33,7 @@ func (t *intake) findParked(s *span, w *Worker) {
 	// room is the most messages in flight that could be work.
 	room := math.Inf(1)
 	switch running, told := in.Running.Get(); {
-	case all == 0 || ready(s.last) > 0 || allRun(in):
+	case all == 0 || s.lastBacklog > 0 || allRun(in):
 	case told && running < int64(in.ReadyPods()) && s.completed.Or(0) == 0:
 		// A worker with nothing to run would start what it holds, if it could.
 		room = float64(running) * max(t.usual, 1)

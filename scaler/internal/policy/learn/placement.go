@@ -31,14 +31,14 @@ type placement struct {
 }
 
 func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known *Flow) {
-	var held float64
-	held, c.ready = t.work(inFlight(s.in), ready(s.in))
+	held, backlog := t.work(inFlight(s.in), s.backlog)
+	_, c.ready = t.work(inFlight(s.in), ready(s.in))
 	if s.seconds > 0 {
 		done := s.completed.Or(c.busy * s.seconds / w.JobSeconds)
 		c.perSecond += (done/s.seconds - c.perSecond) * s.weight(max(w.JobSeconds, known.Hold/4, s.settle()))
 	}
 	n, before := pods(s.in)-t.stopped, c.busy
-	c.followPods(s, w, t.load(s.in))
+	c.followPods(s, w, t.load(s.in, s.backlog))
 	// Running jobs are unseen where they are not in flight.
 	unseen := w.Acks == AcksEarly || !s.in.InFlight.IsKnown() || t.holds == 0 && (known.Bounded || s.counted && c.perSecond+p.JobSeconds > 0)
 
@@ -49,7 +49,7 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 		c.busy = float64(running)
 	case unseen && c.crowded:
 		c.busy = min(n, max(s.readPods, pods(s.last))) * w.Slots // Newer pods are yet to take what the reading shows.
-		if t.full && c.ready > 0 && held > 0 {
+		if t.full && backlog > 0 && held > 0 {
 			c.busy = min(c.busy, 2*held/t.holds*w.Slots) // The queue may feed only some.
 		}
 	case unseen:
@@ -72,12 +72,12 @@ func (c *placement) observe(p *spec.Policy, s *span, t *intake, w *Worker, known
 	}
 	c.begun, c.found = c.busy-before, !s.comparable
 	if unseen && !s.in.Running.IsKnown() {
-		c.begun = max(pods(s.in)-pods(s.last), 0) * w.Slots * min(c.ready, 1)
+		c.begun = max(pods(s.in)-pods(s.last), 0) * w.Slots * min(backlog, 1)
 	}
 
 	// Pods that are still starting have nothing to do either. Stopped ones are spare, so that they are replaced.
 	c.idle = 0
-	if c.ready == 0 {
+	if backlog == 0 {
 		c.idle = max(float64(s.in.Replicas)*known.Room-c.busy, 0)
 	}
 }
@@ -91,7 +91,7 @@ func (c *placement) followPods(s *span, w *Worker, now load) {
 	c.fleet.follow(slots, s.completed.Or(c.busy*s.seconds/w.JobSeconds), now)
 	emptiest, fullest := c.fleet.span()
 	c.deepest = min(max(fullest-running, 0), w.Prefetched())
-	c.crowded = c.ready > 0 || emptiest-running >= crowdedDepth*w.Slots
+	c.crowded = now.backlog || emptiest-running >= crowdedDepth*w.Slots
 	c.calm += s.seconds
 	if c.crowded || now.held >= (running+1)*max(now.pods, 1) {
 		c.calm = 0

@@ -26,7 +26,7 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 		return nil, nil
 	}
 	w := f.worker.asMeasured()
-	learned := v1alpha1.Learned{Parked: int64(m.intake.parked)}
+	learned := v1alpha1.Learned{Parked: int64(m.intake.parked), SleepSeconds: int32(m.sleep.seconds)}
 	if f.worker.jobs.measured {
 		learned.JobSeconds, learned.LongestJobSeconds = rounded(w.JobSeconds), positive(w.LongestJobSeconds)
 	}
@@ -86,7 +86,7 @@ func Restore(stored v1alpha1.Record, now time.Time) Memory {
 		}
 		return 0
 	}
-	m := Memory{flow: f}
+	m := Memory{flow: f, sleep: sleep{seconds: min(max(float64(learned.SleepSeconds), 0), sleepMargin*longestSleep)}}
 	if stored.SilentSince != nil {
 		m.health.doubt.since = stored.SilentSince.Time // Jobs may have ended while nobody looked.
 	}
@@ -151,7 +151,7 @@ func Differs(a, b *v1alpha1.Learned) bool {
 		apart(x.JobSeconds, y.JobSeconds, 1.5, 0.005) || apart(x.MaxJobSeconds, y.MaxJobSeconds, 2, 0.005) ||
 		apart(x.LongestJobSeconds, y.LongestJobSeconds, 1.5, 10) ||
 		apart(x.Concurrency, y.Concurrency, 1.2, 0) || apart(x.MinConcurrency, y.MinConcurrency, 2, 0) || apart(x.Prefetch, y.Prefetch, 1.5, 0) ||
-		apart(new(float64(x.Parked)), new(float64(y.Parked)), 2, 10) ||
+		apart(new(float64(x.Parked)), new(float64(y.Parked)), 2, 10) || apart(new(float64(x.SleepSeconds)), new(float64(y.SleepSeconds)), 2, 3) ||
 		apart(x.PodStartSeconds, y.PodStartSeconds, 1.5, 2) || apart(x.NewNodeStartSeconds, y.NewNodeStartSeconds, 1.5, 2) ||
 		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2) || apart(x.LatePercent, y.LatePercent, 1.5, 3) ||
 		apart(cmp.Or(x.AvoidableLatePercent, x.LatePercent), cmp.Or(y.AvoidableLatePercent, y.LatePercent), 1.5, 3)

@@ -19,7 +19,7 @@ func noSlotIdle(s *span, holds float64) bool {
 	if ready(s.last) == 0 {
 		return s.rise < 0 && s.steady > s.poll // A pod has let go of a message, though the counter may show that later.
 	}
-	return s.steady > s.settle() && inFlight(s.last) > (pods(s.last)-1)*holds // The pods have taken their fill of a backlog.
+	return s.lastBacklog > 0 && s.steady > s.settle() && (holds == 0 || inFlight(s.last) > (pods(s.last)-1)*holds) // The pods have taken their fill of a backlog.
 }
 
 // observe takes in a span, where a pod may acknowledge so many messages early. It reports whether the span was not silent.
@@ -29,25 +29,18 @@ func (q *silence) observe(s *span, eachPod float64, noneIdle, working bool, cloc
 	} else if !s.last.Ready.IsKnown() && ready(s.in) == 0 && !q.since.IsZero() {
 		q.idleSlots = pods(s.in) * eachPod // The silence is from before a restart.
 	}
-	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - s.completed.Or(0)
-	if broken = !working || finished(s, eachPod, q.idleSlots >= 0); broken {
+	completed := s.completed.Or(s.ended.completed.Or(0))
+	if !s.counted {
+		completed = max(-s.rise, 0) // There were at least so many.
+	}
+	q.idleSlots += max(pods(s.in)-pods(s.last), 0)*eachPod - completed
+	if broken = !working || q.idleSlots < 0 || s.comparable && s.in.Running.Or(0) < s.last.Running.Or(0); broken {
 		q.since = time.Time{}
-		if ready(s.in) == 0 {
+		if s.backlog == 0 {
 			q.idleSlots = pods(s.in) * eachPod
 		}
 	}
 	q.idleSlots = min(max(q.idleSlots, 0), pods(s.in)*eachPod)
 	clock.Track(&q.since, working)
 	return broken
-}
-
-// finished reports whether the span shows that a job has ended.
-func finished(s *span, eachPod float64, onlyBegun bool) bool {
-	switch {
-	case s.in.Running.Or(0) < s.last.Running.Or(0):
-		return true
-	case s.in.Completed.IsKnown():
-		return s.completed.Or(0) > 0 && !onlyBegun
-	}
-	return s.rise < 0 && (eachPod == 0 || s.steady > s.settle()) // New pods take messages, whether or not any job ends.
 }

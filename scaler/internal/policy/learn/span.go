@@ -19,10 +19,14 @@ type span struct {
 	// arrived, completed and redelivered are the counters' growth, and rise the backlog's.
 	arrived, completed, redelivered reading.Value[float64]
 	rise                            float64
+	// lastBacklog and backlog are the messages that wait at the broker for want of room in the pods.
+	lastBacklog, backlog float64
 	// counted means that the broker counts completions.
 	counted bool
 	// comparable means that both were read, and from the same queues.
 	comparable bool
+	// ended is the gap in the readings that this one ends.
+	ended gap
 	// redeployed means that the pods' template has changed.
 	redeployed bool
 	// poll is the time between readings, sinceReading that since the last new one,
@@ -53,9 +57,16 @@ func newSpan(last, in *observe.Observation, seconds, steady float64) span {
 
 // growth is how far a counter rose. It is unknown across a reset, a gap, or a change in which queues are summed.
 func (s *span) growth(before, after reading.Value[int64]) reading.Value[float64] {
+	if s.last.Epoch != s.in.Epoch || s.last.Partial != s.in.Partial {
+		return reading.Value[float64]{}
+	}
+	return growth(before, after)
+}
+
+func growth(before, after reading.Value[int64]) reading.Value[float64] {
 	from, knownBefore := before.Get()
 	to, knownAfter := after.Get()
-	if !knownBefore || !knownAfter || to < from || s.last.Epoch != s.in.Epoch || s.last.Partial != s.in.Partial {
+	if !knownBefore || !knownAfter || to < from {
 		return reading.Value[float64]{}
 	}
 	return reading.Known(float64(to - from))
@@ -67,8 +78,8 @@ func (s *span) unaccounted() (messages float64, known bool) {
 	return s.arrived.Or(0) - s.completed.Or(0) - s.rise, known
 }
 
-// backlog reports whether messages waited at the broker beside ready pods.
-func (s *span) backlog() bool { return ready(s.last) > 0 && pods(s.last) > 0 }
+// saturated reports whether there was a backlog beside ready pods.
+func (s *span) saturated() bool { return s.lastBacklog > 0 && pods(s.last) > 0 }
 
 // starting reports whether some pods are not ready yet.
 func (s *span) starting() bool { return s.in.ReadyPods() < s.in.Replicas }

@@ -49,6 +49,10 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
 	u.measureRoom(s, held, t.agreed, l.JobSeconds)
+	// Added pods that take their share of all that is in flight show that none is parked. The line needs a while to follow.
+	if added := pods(s.in) - t.base.pods; t.base.pods > 0 && added > 0 && math.Abs((inFlight(s.in)-t.base.inFlight)/added*t.base.pods/t.base.inFlight-1) < sameShare {
+		u.overFor = 0
+	}
 	settled := l.Timed && u.done >= settledTurns*max(l.Holds*pods(s.in), lowestFloor)
 	switch {
 	case s.in.Replicas == 0:
@@ -91,9 +95,9 @@ func (u *surplus) park(s *span, t *intake, l *workerLearner, place *placement, m
 		u.usual.Holds = holds
 	}
 	work := u.usual.Holds * pods(s.in)
-	if ready(s.in) == 0 && u.usual.Acks == AcksEarly {
+	if s.backlog == 0 && u.usual.Acks == AcksEarly {
 		work = 0
-	} else if ready(s.in) == 0 {
+	} else if s.backlog == 0 {
 		work = min(work, place.perSecond*u.usual.JobSeconds)
 	}
 	found := min(max(math.Round(inFlight(s.in)-t.parked-work), 0), most)

@@ -40,7 +40,7 @@ type throughput struct {
 }
 
 func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLimit {
-	if ready(s.last) == 0 {
+	if s.lastBacklog == 0 {
 		// A limit that a trial upheld outlasts the backlog. Otherwise each burst would begin from the last one's fleet.
 		if t.open = (sample{}); t.trial.gap == 0 {
 			*t = throughput{}

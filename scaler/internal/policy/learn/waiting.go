@@ -15,6 +15,8 @@ const (
 	distrustSeconds = 1800
 	// A backlog of unknown age is taken to have waited at most this share of its target, so that a guess alone makes none late.
 	keptShare = 0.75
+	// Messages that came evenly are dated in so many parts.
+	evenParts = 8
 )
 
 // Queue is messages that must start within a target, and what competes with them.
@@ -108,9 +110,8 @@ func (w *waiting) checkAge(p *spec.Policy, s *span, clock float64) (perJob float
 
 // spread takes a backlog of known age to have built up evenly.
 func spread(messages, age, clock float64) (q FIFO) {
-	const parts = 8
-	for part := range parts {
-		q.Push(clock-age*(1-float64(part)/parts), messages/parts)
+	for part := range evenParts {
+		q.Push(clock-age*(1-float64(part)/evenParts), messages/evenParts)
 	}
 	return q
 }
@@ -139,20 +140,26 @@ func firstAge(in *observe.Observation, told reading.Value[float64], target time.
 func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, clock float64, usual usualTraffic, started func(messages, waited, target float64)) {
 	at := clock - min(s.poll, s.gap)/2
 	date := func(q *FIFO, target time.Duration, age reading.Value[float64], arrived, waiting float64) {
-		if q.Empty() && !s.last.Ready.IsKnown() && waiting > 0 {
-			*q = spread(waiting, firstAge(s.in, age, target, waiting, usual), clock)
+		before, parts := q.Total(), 1.0
+		if unread := !s.last.Ready.IsKnown(); unread && q.Empty() && waiting > 0 && (s.ended.seconds == 0 || age.IsKnown() && !s.in.Approximate) {
+			*q, arrived = spread(waiting, firstAge(s.in, age, target, waiting, usual), clock), 0
+		} else if unread {
+			parts = evenParts // Through a gap, messages are taken to have come and gone evenly.
 		}
-		if s.seconds > 0 {
-			q.MakeRoom() // Whether or not any join, so that arrivals cannot ease a deadline.
-		}
-		q.Push(at, arrived)
-		q.Cancel(-arrived)
-		q.Push(at, waiting-q.Total())
-		q.Pop(q.Total()-waiting, func(b Batch) {
-			if target > 0 {
-				started(b.Size, at-b.At, target.Seconds())
+		for left := parts - 1; left >= 0; left-- {
+			at, waiting := at-s.ended.seconds*left/parts, waiting+(before-waiting)*left/parts
+			if s.seconds > 0 {
+				q.MakeRoom() // Whether or not any join, so that arrivals cannot ease a deadline.
 			}
-		})
+			q.Push(at, arrived/parts)
+			q.Cancel(-arrived / parts)
+			q.Push(at, waiting-q.Total())
+			q.Pop(q.Total()-waiting, func(b Batch) {
+				if target > 0 {
+					started(b.Size, at-b.At, target.Seconds())
+				}
+			})
+		}
 	}
 	if len(w.queues) == 0 {
 		date(&w.all, p.Wait, s.in.OldestAgeSeconds, arrived, place.ready+place.prefetched)

@@ -50,7 +50,7 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 			l.jobs = jobTime{}
 		}
 	case t.holds > 0 && s.counted && !s.in.NoPrefetch:
-		l.fit.observe(s, t.load(s.last), t.holds)
+		l.fit.observe(s, t.load(s.last, s.lastBacklog), t.holds)
 	case t.holds == 0 && s.completed.Or(0) > 0 && t.backlogFor > s.settle():
 		l.fit = restoredFit(0, 0, prefetchFound-1) // Jobs are done beside a backlog, and none is ever in flight.
 	}
@@ -82,7 +82,7 @@ func (l *workerLearner) observe(p *spec.Policy, s *span, t *intake, told Worker,
 	if w.Acks == AcksEarly {
 		begun = -begun // A completion is the start of a job, not its end.
 	}
-	if busy == 0 && ready(s.last) > 0 && s.completed.Or(0) > 0 {
+	if busy == 0 && s.lastBacklog > 0 && s.completed.Or(0) > 0 {
 		l.jobs.pending.seconds += pods(s.last) * w.Slots * min(s.gap, s.settle()) // Those jobs were never seen to run.
 	}
 	if !place.fromJobTime || !l.jobs.measured || !s.counted {

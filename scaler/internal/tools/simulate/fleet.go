@@ -194,7 +194,7 @@ func (f *fleet) finishJob() {
 func (f *fleet) offer(p *pod) {
 	w := &f.workload
 	fed := w.MaxConsumers == 0 || p.place < w.MaxConsumers
-	if fed && !p.removed && !p.offered && p.running+len(p.held)+max(w.Batch, 1) <= w.room() {
+	if fed && !p.removed && !p.offered && p.running+len(p.held)+max(w.Batch, 1) <= w.room(f.now-p.consumesAt) {
 		p.offered = true
 		f.hungry = append(f.hungry, p)
 	}

@@ -17,6 +17,9 @@ func (f *fleet) scale(replicas int) {
 	if len(f.pods) > replicas {
 		f.remove(replicas, len(f.pods))
 	}
+	if f.workload.RampUp > 0 {
+		f.offerAll(f.pods)
+	}
 }
 
 // evictions is how many of the oldest pods the cluster takes away this second.
@@ -61,10 +64,17 @@ func (f *fleet) remove(from, to int) {
 	}
 	for place, p := range f.pods[from:] {
 		p.place = from + place
-		if p.consumesAt <= f.now {
-			f.offer(p) // The queue may feed it in a removed pod's stead.
-		}
 	}
 	slices.Sort(f.returned)
+	f.offerAll(f.pods[from:]) // The queue may feed them in the removed pods' stead.
+}
+
+// offerAll is for pods that may have gained room with no job ending.
+func (f *fleet) offerAll(pods []*pod) {
+	for _, p := range pods {
+		if p.consumesAt <= f.now {
+			f.offer(p)
+		}
+	}
 	f.deliver()
 }

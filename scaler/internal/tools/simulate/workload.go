@@ -62,6 +62,8 @@ type Workload struct {
 	WarmUp time.Duration
 
 	Concurrency int
+	// RampUp, if set, is how long a new pod takes to go from one slot to all. It is for pods that do not prefetch.
+	RampUp time.Duration
 	// Prefetch is how many unacknowledged messages a pod holds.
 	Prefetch int
 	// Batch, if set, is how many messages a pod must have room for before it asks for more.
@@ -121,9 +123,12 @@ func (w *Workload) jobSeconds(seconds, now float64, running int) float64 {
 	return seconds
 }
 
-// room is how many messages a pod has when it is full, those that it runs included.
-func (w *Workload) room() int {
-	if w.AcksEarly {
+// room is how many messages a pod of this age has when it is full, those that it runs included.
+func (w *Workload) room(age float64) int {
+	switch ramp := w.RampUp.Seconds(); {
+	case age < ramp:
+		return 1 + int(float64(w.Concurrency-1)*age/ramp)
+	case w.AcksEarly:
 		return w.Concurrency + w.Prefetch
 	}
 	return max(w.Concurrency, w.Prefetch)

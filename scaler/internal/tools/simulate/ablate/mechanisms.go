@@ -42,7 +42,7 @@ var mechanisms = []mechanism{
 	{"Doubling until a job is timed", "A plain list", "size/wait.go", "s.growInSteps(d)", ""},
 	{"Taking the jobs at a restart to be under way", "Restarts", "learn/workerlearner.go", "(unparked || !s.comparable)", "unparked"},
 	{"Dating the backlog at a restart", "Restarts", "learn/waiting.go", "usual.perSecond == 0 || pods(in) == 0", "true"},
-	{"Doubting completions that may be early acknowledgements", "Workers that hang", "learn/health.go", "w.Holds/usualHoldsPerSlot", "0"},
+	{"Doubting completions that may be early acknowledgements", "Workers that hang", "learn/health.go", "cmp.Or(holds, manyJobs)", "cmp.Or(0.0)"},
 	{"A fresh pod beside unfed ones", "Workers that stop", "size/feed.go", "s.Untried", "false"},
 	{"Setting starting pods' messages aside", "Pods that consume", "learn/intake.go", "n + at.starting", "n"},
 	{"Measuring over the producers' beat", "Arrivals in", "learn/flow.go", "f.beat.observe(&s)", "s.beat = 1"},

@@ -259,6 +259,9 @@ var Widened = []Kind{
 	{"Workers that fetch in batches", fetchInBatches},
 	{"Workers that sleep between polls", func(w *World, d dice) { w.Workload.Sleep = min(d.seconds(1, 10), w.Target/4) }},
 	{"Cold pods that are slow at first", func(w *World, d dice) { w.Workload.WarmUp = d.seconds(10, 90) }},
+	{"Pods that add their slots one by one", func(w *World, d dice) {
+		w.Workload.RampUp, w.Workload.Prefetch, w.Workload.AcksEarly = d.seconds(10, 90), 0, false
+	}},
 	{"Evictions", func(w *World, d dice) { w.Workload.EvictEvery = d.wholeSeconds(60, 600) }},
 	{"A rollout", func(w *World, d dice) { w.Workload.RolloutAt = w.midway(d) }},
 	{"A cluster that is full for a while", func(w *World, d dice) { w.Workload.FullAt, w.Workload.FullFor = w.midway(d), d.wholeSeconds(180, 900) }},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy"
+	"github.com/weirscale/weir/scaler/internal/policy/step"
 	"github.com/weirscale/weir/scaler/internal/tools/simulate"
 )
 
@@ -71,6 +72,14 @@ func (j *judge) require(holds bool, invariant Invariant, detail func() string) {
 // ago is the truth so many seconds back.
 func (j *judge) ago(seconds int) simulate.Truth { return j.truths[max(len(j.truths)-1-seconds, 0)] }
 
+// atRollout is the truth as the present worker was rolled out. It may differ from the last one in any way.
+func (j *judge) atRollout() simulate.Truth {
+	if at := int(j.Workload.RolloutAt.Seconds()); at < len(j.truths) {
+		return j.truths[at]
+	}
+	return simulate.Truth{}
+}
+
 // lasted is for how long a trouble has been there, given when it last was not.
 func (j *judge) lasted(absentAt *int, present bool) int {
 	if !present {
@@ -107,7 +116,8 @@ func (j *judge) checkSize(now simulate.Truth) {
 	if d.Forecast != nil {
 		work += int(d.Forecast.Messages)
 	}
-	j.require(d.Replicas <= max(j.in.Replicas, int32(work)), HasWork, message)
+	// The replica that warms up a new template is no guess.
+	j.require(d.Replicas <= max(j.in.Replicas, int32(work)) || d.Reason == step.WarmUp, HasWork, message)
 }
 
 func (j *judge) checkConditions(now simulate.Truth) {
@@ -122,10 +132,15 @@ func (j *judge) checkConditions(now simulate.Truth) {
 	j.require(!health.OK || silent <= max(silence, int(silentJobs*j.Workload.Job.Seconds())), HonestHealth,
 		func() string { return fmt.Sprintf("no job has finished for %d s", silent) })
 
-	w, r := &j.Workload, &j.Readings
-	plain := w.Prefetch == 0 && w.Parked == 0 && w.HangFor == 0 && w.StopAt == 0 && w.Bottleneck == 0 && w.ShiftAt == 0 && w.Drift == 0 && w.MaxConsumers == 0 && r.Throughput == ""
-	unknown := j.lasted(&j.knownAt, plain && j.in.Whole() && j.ago(seenAfter).Finished >= seenJobs && (wait.Unknown || health.Unknown))
+	seen := j.in.Whole() && j.Readings.Throughput == "" && j.ago(seenAfter).Finished-j.atRollout().Finished >= seenJobs
+	unknown := j.lasted(&j.knownAt, isPlain(&j.Workload) && seen && (wait.Unknown || health.Unknown))
 	j.require(unknown <= noticeWithin, KnowsPlain, func() string { return fmt.Sprintf("%+v, %+v", wait, health) })
+}
+
+// isPlain reports whether every worker runs a message as it takes it, takes one whenever it has a free slot, and keeps its pace.
+func isPlain(w *simulate.Workload) bool {
+	takes := w.Prefetch == 0 && w.Parked == 0 && w.Batch == 0 && w.RampUp == 0 && w.StopAt == 0 && w.MaxConsumers == 0
+	return takes && w.HangFor == 0 && w.Bottleneck == 0 && w.ShiftAt == 0 && w.Drift == 0 && w.WarmUp == 0
 }
 
 func (j *judge) checkRestart(before, after *v1alpha1.Learned) {

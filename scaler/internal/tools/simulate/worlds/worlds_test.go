@@ -51,16 +51,19 @@ func TestWorldsWithTwoTroubles(t *testing.T) {
 		seed   uint64
 		onTime float64
 	}{
-		"Workers that hang+Restarts":     {1, 0},
-		"Workers that hang+Rates":        {6, 0},
-		"Workers that hang+Old":          {2, 0},
-		"A queue that feeds+Restarts":    {8, 0},
-		"A plain list+Restarts":          {21, 0.95},
-		"A plain list+Rates":             {5, 0.95},
-		"A plain list+Pods that consume": {14, 0.95},
-		"Workers that hang+A plain list": {2, 0},
-		"Job times that+A plain list":    {22, 0.95},
-		"Restarts+Rates":                 {1, 0.95},
+		"Workers that hang+Restarts":           {1, 0},
+		"Workers that hang+Rates":              {6, 0},
+		"Workers that hang+Old":                {2, 0},
+		"A queue that feeds+Restarts":          {8, 0},
+		"A plain list+Restarts":                {21, 0.95},
+		"A plain list+Rates":                   {5, 0.95},
+		"A plain list+Pods that consume":       {14, 0.95},
+		"Workers that hang+A plain list":       {2, 0},
+		"Job times that+A plain list":          {22, 0.95},
+		"Workers that hang+Gaps":               {1, 0},
+		"Workers that hang+Workers that sleep": {4, 0},
+		"Rates+Workers that hang":              {5, 0},
+		"Restarts+Rates":                       {1, 0.95},
 	} {
 		t.Run(pair, func(t *testing.T) {
 			t.Parallel()

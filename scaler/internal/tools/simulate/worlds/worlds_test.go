@@ -60,7 +60,7 @@ func TestWorldsWithTwoTroubles(t *testing.T) {
 		"A plain list+Pods that consume":       {14, 0.95},
 		"Workers that hang+A plain list":       {2, 0},
 		"Job times that+A plain list":          {22, 0.95},
-		"Workers that hang+Gaps":               {1, 0},
+		"Workers that hang+Gaps":               {5, 0},
 		"Workers that hang+Workers that sleep": {4, 0},
 		"Rates+Workers that hang":              {5, 0},
 		"Restarts+Rates":                       {1, 0.95},

@@ -721,6 +721,9 @@ spec:
                     description: Concurrency is how many jobs one pod runs at once,
                       or the most that it may run.
                     type: number
+                  enoughPods:
+                    description: EnoughPods is how many pods reached maxCompletionsPerSecond.
+                    type: number
                   jobSeconds:
                     description: JobSeconds is the mean time that one job takes.
                     type: number
@@ -732,6 +735,11 @@ spec:
                   longestJobSeconds:
                     description: LongestJobSeconds is the longest that a job was seen
                       to take.
+                    type: number
+                  maxCompletionsPerSecond:
+                    description: |-
+                      MaxCompletionsPerSecond is set once a trial has shown that more pods
+                      complete no more than this, as when they share a database.
                     type: number
                   maxJobSeconds:
                     description: |-

@@ -132,6 +132,15 @@ type Learned struct {
 	// +optional
 	SleepSeconds int32 `json:"sleepSeconds,omitempty"`
 
+	// MaxCompletionsPerSecond is set once a trial has shown that more pods
+	// complete no more than this, as when they share a database.
+	// +optional
+	MaxCompletionsPerSecond *float64 `json:"maxCompletionsPerSecond,omitempty"`
+
+	// EnoughPods is how many pods reached maxCompletionsPerSecond.
+	// +optional
+	EnoughPods *float64 `json:"enoughPods,omitempty"`
+
 	// PodStartSeconds is the time from ordering a pod until it is ready.
 	// +optional
 	PodStartSeconds *float64 `json:"podStartSeconds,omitempty"`

@@ -473,6 +473,16 @@ func (in *Learned) DeepCopyInto(out *Learned) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.MaxCompletionsPerSecond != nil {
+		in, out := &in.MaxCompletionsPerSecond, &out.MaxCompletionsPerSecond
+		*out = new(float64)
+		**out = **in
+	}
+	if in.EnoughPods != nil {
+		in, out := &in.EnoughPods, &out.EnoughPods
+		*out = new(float64)
+		**out = **in
+	}
 	if in.PodStartSeconds != nil {
 		in, out := &in.PodStartSeconds, &out.PodStartSeconds
 		*out = new(float64)

@@ -45,6 +45,10 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 	}
 	slices.Sort(learned.Told)
 
+	if t := &f.throughput; t.upheld() {
+		learned.MaxCompletionsPerSecond, learned.EnoughPods = rounded(t.base.perSecond()), rounded(t.base.pods())
+	}
+
 	learned.PodStartSeconds = positive(f.starts.Seconds)
 	if warm, cold, differ := (&PodStarts{warm: Rounded(f.starts.warm), cold: Rounded(f.starts.cold)}).Split(); differ {
 		learned.PodStartSeconds, learned.NewNodeStartSeconds = rounded(warm), rounded(cold)
@@ -108,6 +112,7 @@ func Restore(stored v1alpha1.Record, now time.Time) Memory {
 	}
 	f.worker.resume(*w, m.intake.parked)
 	f.worker.bound = jobBound{seconds: amount(learned.MaxJobSeconds) / max(w.Slots, 1), proven: amount(learned.MaxJobSeconds) > 0}
+	f.throughput = restoredThroughput(amount(learned.MaxCompletionsPerSecond), amount(learned.EnoughPods))
 
 	f.starts = PodStarts{Seconds: amount(learned.PodStartSeconds)}
 	if cold := amount(learned.NewNodeStartSeconds); cold > 0 {
@@ -152,6 +157,7 @@ func Differs(a, b *v1alpha1.Learned) bool {
 		apart(x.LongestJobSeconds, y.LongestJobSeconds, 1.5, 10) ||
 		apart(x.Concurrency, y.Concurrency, 1.2, 0) || apart(x.MinConcurrency, y.MinConcurrency, 2, 0) || apart(x.Prefetch, y.Prefetch, 1.5, 0) ||
 		apart(new(float64(x.Parked)), new(float64(y.Parked)), 2, 10) || apart(new(float64(x.SleepSeconds)), new(float64(y.SleepSeconds)), 2, 3) ||
+		apart(x.MaxCompletionsPerSecond, y.MaxCompletionsPerSecond, 1+leastGain, 0) || apart(x.EnoughPods, y.EnoughPods, 1.2, 0) ||
 		apart(x.PodStartSeconds, y.PodStartSeconds, 1.5, 2) || apart(x.NewNodeStartSeconds, y.NewNodeStartSeconds, 1.5, 2) ||
 		apart(x.ArrivalsPerSecond, y.ArrivalsPerSecond, 2, 0.2) || apart(x.LatePercent, y.LatePercent, 1.5, 3) ||
 		apart(cmp.Or(x.AvoidableLatePercent, x.LatePercent), cmp.Or(y.AvoidableLatePercent, y.LatePercent), 1.5, 3)

@@ -42,7 +42,7 @@ type throughput struct {
 func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLimit {
 	if s.lastBacklog == 0 {
 		// A limit that a trial upheld outlasts the backlog. Otherwise each burst would begin from the last one's fleet.
-		if t.open = (sample{}); t.trial.gap == 0 {
+		if t.open = (sample{}); !t.upheld() {
 			*t = throughput{}
 		}
 	} else if jobs, counted := s.completed.Get(); counted && pods(s.last) > 0 {
@@ -63,6 +63,17 @@ func (t *throughput) observe(s *span, w *Worker, clock *step.Clock) ThroughputLi
 		limit *= 2
 	}
 	return ThroughputLimit{Replicas: step.RoundUp(limit), Pods: t.base.pods(), PerSecond: t.base.perSecond()}
+}
+
+func (t *throughput) upheld() bool { return t.trial.gap > 0 }
+
+// restoredThroughput goes on from a limit that a trial upheld. The next trial is due at once, since much may have changed unseen.
+func restoredThroughput(perSecond, pods float64) throughput {
+	if perSecond == 0 || pods == 0 {
+		return throughput{}
+	}
+	seconds := sampleJobs / perSecond
+	return throughput{base: sample{seconds, pods * seconds, sampleJobs}, limited: true, trial: trial{gap: firstTrialGap}}
 }
 
 // limit is the cap between trials.

@@ -76,6 +76,7 @@ func (e Explanation) Learning() string {
 		phrase(optional(l.LongestJobSeconds), "the longest seen took %ss"),
 		source("prefetch", phrase(optional(l.Prefetch), holds)), source("concurrency", phrase(optional(l.Concurrency), "a pod "+runs)),
 		source("acknowledges", acks[l.Acknowledges]), phrase(sleep, "sleeps for up to %ss when idle"),
+		phrase(optional(l.MaxCompletionsPerSecond), "no number of pods completes over %s a second"),
 		phrase(optional(l.PodStartSeconds), "a pod starts in %ss"), phrase(optional(l.NewNodeStartSeconds), "or in %ss on a new node"),
 		phrase(optional(l.ArrivalsPerSecond), "%s messages arrive a second over ten minutes"))
 }

@@ -28,8 +28,6 @@ type floor struct {
 	arrivals, completions line
 	// least is the fewest in flight since the lines began. Very long jobs stay too, but are under half of the recent peak.
 	least, peak float64
-	// For settling seconds, new pods may acknowledge their first messages at once.
-	settling float64
 	// next is the open passage, and earlier the opening of the one before it.
 	next    passage
 	earlier float64
@@ -47,10 +45,7 @@ func (f *floor) observe(s *span, t *intake, w *Worker) float64 {
 		f.arrivals, f.completions, f.least = line{}, line{}, held
 	}
 	f.least, f.peak = min(f.least, held), max(f.peak*(1-s.weight(peakMemory)), held)
-	if f.settling -= s.seconds; pods(s.in) > pods(s.last) {
-		f.settling = s.settle()
-	}
-	if !s.comparable || s.lastBacklog > 0 || f.settling > 0 || f.least < lowestFloor {
+	if !s.comparable || s.lastBacklog > 0 || f.least < lowestFloor {
 		f.next, f.earlier, f.unmoved, f.readings = passage{}, 0, 0, 0
 		return 0
 	}

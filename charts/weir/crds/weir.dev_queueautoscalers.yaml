@@ -724,6 +724,12 @@ spec:
                   enoughPods:
                     description: EnoughPods is how many pods reached maxCompletionsPerSecond.
                     type: number
+                  fedPods:
+                    description: |-
+                      FedPods is set once a trial has shown that only so many pods get work,
+                      as with a single active consumer or a few message groups.
+                    format: int32
+                    type: integer
                   jobSeconds:
                     description: JobSeconds is the mean time that one job takes.
                     type: number

@@ -141,6 +141,11 @@ type Learned struct {
 	// +optional
 	EnoughPods *float64 `json:"enoughPods,omitempty"`
 
+	// FedPods is set once a trial has shown that only so many pods get work,
+	// as with a single active consumer or a few message groups.
+	// +optional
+	FedPods int32 `json:"fedPods,omitempty"`
+
 	// PodStartSeconds is the time from ordering a pod until it is ready.
 	// +optional
 	PodStartSeconds *float64 `json:"podStartSeconds,omitempty"`

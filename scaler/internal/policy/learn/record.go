@@ -48,6 +48,9 @@ func (m *Memory) Record(now time.Time) (*v1alpha1.Learned, []v1alpha1.Burst) {
 	if t := &f.throughput; t.upheld() {
 		learned.MaxCompletionsPerSecond, learned.EnoughPods = rounded(t.base.perSecond()), rounded(t.base.pods())
 	}
+	if m.starvation.trial.gap > 0 {
+		learned.FedPods = m.starvation.fed
+	}
 
 	learned.PodStartSeconds = positive(f.starts.Seconds)
 	if warm, cold, differ := (&PodStarts{warm: Rounded(f.starts.warm), cold: Rounded(f.starts.cold)}).Split(); differ {
@@ -103,6 +106,7 @@ func Restore(stored v1alpha1.Record, now time.Time) Memory {
 		m.intake.agreed, m.intake.full, m.intake.measured, m.intake.proven = w.Holds, true, true, learned.PrefetchIsProven
 		f.surplus = surplus{usual: *w, settled: w.Timed, done: math.Inf(1)}
 	}
+	m.starvation = restoredStarvation(learned.FedPods, &m.intake, now)
 	m.acksEarly = w.Acks == AcksEarly && w.Told.Acks && !w.Told.Slots
 	if w.Told.Acks && w.Told.Slots {
 		f.worker.beats = heartbeats{slots: w.Slots, seconds: patience}
@@ -152,7 +156,7 @@ func Differs(a, b *v1alpha1.Learned) bool {
 	// A job time that is stored too short makes messages late after a restart, so it is corrected sooner.
 	longer := ptr.Deref(y.JobSeconds, 0) > 1.2*ptr.Deref(x.JobSeconds, 0)+0.005
 	return longer || x.Acknowledges != y.Acknowledges || x.PrefetchIsLimit != y.PrefetchIsLimit || x.PrefetchIsProven != y.PrefetchIsProven ||
-		!slices.Equal(x.Told, y.Told) ||
+		!slices.Equal(x.Told, y.Told) || x.FedPods != y.FedPods ||
 		apart(x.JobSeconds, y.JobSeconds, 1.5, 0.005) || apart(x.MaxJobSeconds, y.MaxJobSeconds, 2, 0.005) ||
 		apart(x.LongestJobSeconds, y.LongestJobSeconds, 1.5, 10) ||
 		apart(x.Concurrency, y.Concurrency, 1.2, 0) || apart(x.MinConcurrency, y.MinConcurrency, 2, 0) || apart(x.Prefetch, y.Prefetch, 1.5, 0) ||

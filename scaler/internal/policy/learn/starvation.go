@@ -59,6 +59,14 @@ type starvation struct {
 	stalledBefore time.Time
 }
 
+// restoredStarvation goes on from a cap that a trial upheld. The next trial is due at once, since much may have changed unseen.
+func restoredStarvation(fed int32, t *intake, now time.Time) starvation {
+	if fed <= 0 {
+		return starvation{}
+	}
+	return starvation{since: now, peak: float64(fed)*max(t.holds, 1) + t.parked, limit: step.Size(int64(fed) + 1), fed: fed, trial: trial{gap: firstTrialGap}}
+}
+
 // observe caps a fleet of which only some pods starve where partly is set.
 func (v *starvation) observe(s *span, t *intake, partly bool, clock *step.Clock) Starved {
 	in, stalled := s.in, isStalled(s)

@@ -67,16 +67,19 @@ func (e Explanation) Learning() string {
 		runs = phrase(fewest, "runs %s to ") + "%s at once"
 	}
 	acks := map[v1alpha1.Acknowledges]string{v1alpha1.AcknowledgesEarly: "acknowledges as a job starts", v1alpha1.AcknowledgesLate: "acknowledges as a job ends"}
-	var sleep reading.Value[float64]
+	var sleep, fed reading.Value[float64]
 	if l.SleepSeconds > 1 { // Any worker that pulls its messages takes a moment.
 		sleep = reading.Known(float64(l.SleepSeconds))
+	}
+	if l.FedPods > 0 {
+		fed = reading.Known(float64(l.FedPods))
 	}
 	return join(
 		phrase(optional(l.JobSeconds), "a job takes %ss"), phrase(optional(l.MaxJobSeconds), "a job takes at most %ss"),
 		phrase(optional(l.LongestJobSeconds), "the longest seen took %ss"),
 		source("prefetch", phrase(optional(l.Prefetch), holds)), source("concurrency", phrase(optional(l.Concurrency), "a pod "+runs)),
 		source("acknowledges", acks[l.Acknowledges]), phrase(sleep, "sleeps for up to %ss when idle"),
-		phrase(optional(l.MaxCompletionsPerSecond), "no number of pods completes over %s a second"),
+		phrase(optional(l.MaxCompletionsPerSecond), "no number of pods completes over %s a second"), phrase(fed, "the pods that get work are at most %s"),
 		phrase(optional(l.PodStartSeconds), "a pod starts in %ss"), phrase(optional(l.NewNodeStartSeconds), "or in %ss on a new node"),
 		phrase(optional(l.ArrivalsPerSecond), "%s messages arrive a second over ten minutes"))
 }

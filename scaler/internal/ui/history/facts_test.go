@@ -11,6 +11,7 @@ func TestLearningNamesOnlyWhatIsWorthKnowing(t *testing.T) {
 		"a job takes 2s": {JobSeconds: new(2.0), SleepSeconds: 1},
 		"a job takes 2s, sleeps for up to 5s when idle": {JobSeconds: new(2.0), SleepSeconds: 5},
 		"no number of pods completes over 40 a second":  {MaxCompletionsPerSecond: new(40.0), EnoughPods: new(8.0)},
+		"the pods that get work are at most 1":          {FedPods: 1},
 	} {
 		if got := (Explanation{Learned: &learned}).Learning(); got != want {
 			t.Errorf("got %q, want %q", got, want)

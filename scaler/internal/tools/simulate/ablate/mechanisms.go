@@ -46,5 +46,7 @@ var mechanisms = []mechanism{
 	{"A fresh pod beside unfed ones", "Workers that stop", "size/feed.go", "s.Untried", "false"},
 	{"Setting starting pods' messages aside", "Pods that consume", "learn/intake.go", "n + at.starting", "n"},
 	{"Measuring over the producers' beat", "Arrivals in", "learn/flow.go", "f.beat.observe(&s)", "s.beat = 1"},
+	{"Learning a sleep between polls", "Workers that sleep", "learn/sleep.go", "if allTaken && hadRoom", "if false && hadRoom"},
+	{"Carrying the counters across a gap", "Gaps", "learn/memory.go", "m.gaps.observe(&s)", ""},
 	{"A guess for the first order", "A few minutes", "size/wait.go", "s.guessFirstOrder(d)", ""},
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 )
@@ -15,6 +16,32 @@ func TestPodsThatConsumeBeforeTheyAreReadyHoldTheirOwnMessages(t *testing.T) {
 			if tl.last.Concurrency > 10 {
 				t.Fatalf("with %d waiting, a pod runs %d jobs at second %d", waiting, tl.last.Concurrency, second)
 			}
+		}
+	}
+}
+
+// Only some brokers count the consumers. Elsewhere a busy node's late status makes the first pods seem to hold more.
+func TestWhatAPodHoldsIsRightOnceAllAreReady(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		pods, holds := 2+random.IntN(10), []int{1, 2, 4, 10}[random.IntN(4)]
+		consumesAt, readyAt := make([]int, pods), make([]int, pods)
+		for i := range pods {
+			consumesAt[i] = 5 + random.IntN(10)
+			readyAt[i] = consumesAt[i] + random.IntN(8)
+		}
+		tl := play(t, waitSpec)
+		tl.slowPods, tl.dryRun = true, true
+		for second := range slices.Max(readyAt) + 10 {
+			by := func(times []int) int {
+				return len(slices.DeleteFunc(slices.Clone(times), func(at int) bool { return at > second }))
+			}
+			held := holds * by(consumesAt)
+			tl.see(float64(second), "replicas: %d, readyReplicas: %d, ready: %d, inFlight: %d", pods, by(readyAt), 200-held, held)
+		}
+		if int(tl.last.Concurrency) != holds || tl.last.Parked != 0 {
+			t.Errorf("pods that hold %d consume at %v and are ready at %v: a pod runs %d jobs, and %d are parked",
+				holds, consumesAt, readyAt, tl.last.Concurrency, tl.last.Parked)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type intake struct {
 	// most is the highest that it has been since it was last measured. It falls only so far
 	// below that, or pods that stop consuming would seem to take less with each job that they finish.
 	most float64
+	// least is the most that a pod has held if those that were starting held their share. Some consume before they are ready.
+	least float64
 	// agreed is holds as it was told, first measured or last shown by added pods. Parked messages do not raise it.
 	agreed float64
 	// proven means that two numbers of pods have agreed on it.
@@ -72,7 +74,7 @@ type point struct {
 
 // measureAnew is for pods that have been replaced, or were not full after all.
 func (t *intake) measureAnew() {
-	t.full, t.proven, t.measured, t.stopped, t.agreed = false, false, false, 0, 0
+	t.full, t.proven, t.measured, t.stopped, t.agreed, t.least = false, false, false, 0, 0, 0
 }
 
 func (t *intake) observe(s *span, w *Worker) {
@@ -111,6 +113,10 @@ func (t *intake) fitLine(s *span) {
 	t.parked = max(min(t.parked, held-n), 0)
 	ratio, added := (at.inFlight-t.parked)/n, n-t.base.pods
 	slope := (at.inFlight - t.base.inFlight) / added
+	if each := max(ratio, t.least, 1); each < t.holds && held > 0 {
+		// Pods that have become ready added nothing, so they held their messages before.
+		t.holds, t.most, t.agreed, t.proven = each, min(t.most, each), min(t.agreed, each), false
+	}
 	sure := t.full && t.measured
 	if t.most = max(t.most, t.holds); !sure {
 		t.most = 0
@@ -130,7 +136,7 @@ func (t *intake) fitLine(s *span) {
 		// Every message in flight runs, so the count only lags.
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
-		ratio, t.lingering = (at.inFlight-t.parked)/n, 0
+		ratio, t.lingering, sure = (at.inFlight-t.parked)/n, 0, false
 		at.fits, t.proven, t.most, t.agreed = true, true, slope, 0
 	}
 	// Where whole pods explain the count, the others get nothing, and hold no less for that.
@@ -181,13 +187,14 @@ func (t *intake) raiseHolds(s *span) {
 		}
 		work, holders = work-t.lingering, max(holders, float64(s.in.Replicas))
 	}
+	t.least = max(t.least, math.Ceil(work/max(holders, float64(s.in.Replicas), 1)-0.1))
 	t.stopped = max(min(t.stopped, math.Round(n-work/max(t.holds, 1))), 0)
 	if each := math.Ceil(work/holders - 0.1); n > 0 && each > t.holds && !t.proven {
 		t.holds, t.full = each, false
 	}
 	// Counts of different ages can show more in flight than the broker allows.
 	if told := ToldHolds(s.in); told > 0 && t.holds >= told {
-		t.holds, t.agreed, t.full, t.measured = told, told, true, true
+		t.holds, t.least, t.agreed, t.full, t.measured = told, told, told, true, true
 	}
 }
 

@@ -101,7 +101,7 @@ func Restore(stored v1alpha1.Record, now time.Time) Memory {
 		f.worker.Worker = restoreWorker(&learned, amount)
 	}
 	w := &f.worker.Worker
-	m.intake = intake{holds: w.Holds, usual: w.Holds, parked: float64(max(learned.Parked, 0))}
+	m.intake = intake{holds: w.Holds, least: w.Holds, usual: w.Holds, parked: float64(max(learned.Parked, 0))}
 	if w.Full {
 		m.intake.agreed, m.intake.full, m.intake.measured, m.intake.proven = w.Holds, true, true, learned.PrefetchIsProven
 		f.surplus = surplus{usual: *w, settled: w.Timed, done: math.Inf(1)}

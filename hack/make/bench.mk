@@ -13,7 +13,7 @@ soak: build ## Have autoscalers come and go for 30 minutes, and look for leaks
 bench-exporter: ## Benchmark the exporter's scrape and poller at 1,000 and 10,000 queues
 	cd exporter && go test -run '^$$' -bench . ./internal/metrics ./internal/poll
 
-WORLDS = -traces '$(TRACES)' -seed '$(or $(SEED),200001)'
+WORLDS = -traces '$(TRACES)' -seed '$(or $(SEED),210001)'
 
 bench-policy: ## Compare the wait rule with a model of KEDA in worlds drawn from SEED; TRACES=folder uses recorded traces
 	@go run ./scaler/internal/tools/simulate/bench $(WORLDS)

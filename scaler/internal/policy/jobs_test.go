@@ -186,6 +186,26 @@ func TestJobsThatTakeNothingBackOff(t *testing.T) {
 	}
 }
 
+func TestOneJobIsTriedAfterJobsThatTookNothing(t *testing.T) {
+	paused := func() *jobTimeline {
+		tl := playJobs(t, "ready: 0")
+		tl.see(0.5, "ready: 50")
+		tl.run(2).end(3, 50, false).until(10).want(0, step.JobsTakeNothing).until(20).want(1, step.JobsTakeNothing)
+		return tl
+	}
+	paused().run(21).see(22, "ready: 49").want(50, step.Backlog)
+	// An arrival may have hidden its take.
+	paused().run(21).see(22, "ready: 51").want(51, step.Backlog)
+}
+
+// A RabbitMQ consumer is sent the next message as it acknowledges its own, and hands that back as it exits.
+func TestAMessageThatWasHandedBackIsTakenOnce(t *testing.T) {
+	tl := playJobs(t, "ready: 0, redelivered: 0, "+counters)
+	tl.see(20, "ready: 2, arrived: 2")
+	tl.run(21).see(22, "ready: 4, arrived: 4").see(23, "ready: 2, inFlight: 2").want(4, "").
+		see(25, "inFlight: 0, completed: 2, redelivered: 1").want(4, "")
+}
+
 func TestJobsThatTakeNothingBackOffWhileMessagesArrive(t *testing.T) {
 	tl := playJobs(t, "ready: 0")
 	for second := 1; second <= 600; second++ {

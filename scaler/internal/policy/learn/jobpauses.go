@@ -74,6 +74,7 @@ func (p *jobPauses) observe(found *Jobs, c *jobCensus, t *takes, boot time.Durat
 		found.Trouble, found.PausedUntil = step.JobsFailing, p.failing.until
 	case p.idling.times > 0 && in.Backlog() > 0:
 		found.Trouble, found.PausedUntil = step.JobsTakeNothing, p.idling.until
+		found.OnTrial = t.movedAt.Before(p.idling.until) // Otherwise an arrival may have hidden its take.
 	}
 	clock.RecheckAt(p.rescues.until)
 }

@@ -29,6 +29,8 @@ type Jobs struct {
 	// Trouble is why Jobs are started only after a pause, which ends at PausedUntil.
 	Trouble     step.Reason
 	PausedUntil time.Time
+	// OnTrial means that only one Job at a time should wait for a message, since the last ones took none.
+	OnTrial bool
 }
 
 // jobs works out which Jobs have taken a message. That is kept with each Job, so an error ends with its Job.

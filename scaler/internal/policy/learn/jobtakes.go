@@ -36,6 +36,8 @@ type takes struct {
 	// handedOut is the counters' highest sum. It dips while one of them lags, and may last have begun to at dipAt.
 	handedOut float64
 	dipAt     time.Time
+	// Of the redeliveries, retaken followed the death of a Job. Lost messages are still to come again.
+	retaken, lost float64
 	// countedFrom is when that sum was first read. It may lack takes from before then.
 	countedFrom time.Time
 	// arrivedAt is when the counters or the backlog last showed that a message had come.
@@ -73,7 +75,7 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 	}
 	t.blocking = in.Grouped && inFlight(last)+inFlight(in) > 0
 	t.rising *= 1 - s.weight(risePolls*t.poll.Seconds())
-	handedOut := float64(in.Completed.Or(0)+in.Redelivered.Or(0)) + inFlight(in)
+	handedOut := float64(in.Completed.Or(0)) + inFlight(in) + t.countRetaken(s, c)
 	if !s.comparable || last.Epoch != in.Epoch {
 		t.blindAt, t.countedFrom, t.handedOut, t.ahead = c.now, t.at, handedOut, 0
 		return 0
@@ -97,10 +99,23 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 	return taken
 }
 
+// countRetaken returns the redeliveries that were a second Job's take. The others were sent
+// to a Job that had just acknowledged its own message, and that handed them back as it exited.
+func (t *takes) countRetaken(s *span, c *jobCensus) float64 {
+	for i := range c.recent {
+		if j := &c.recent[i]; j.failed && !j.endNoted {
+			t.lost += c.perJob
+		}
+	}
+	again := min(s.redelivered.Or(0), t.lost)
+	t.retaken, t.lost = t.retaken+again, t.lost-again
+	return t.retaken
+}
+
 // withCounters adds to a fall in the ready count what only the counters show. They may show the same takes later.
 func (t *takes) withCounters(fall, handedOut float64, s *span, c *jobCensus) float64 {
 	latest := max(t.lag, latestCounter)
-	if !s.completed.IsKnown() || s.last.Redelivered.IsKnown() != s.in.Redelivered.IsKnown() || !s.last.InFlight.IsKnown() {
+	if !s.completed.IsKnown() || !s.last.InFlight.IsKnown() {
 		t.handedOut, t.countedFrom = handedOut, t.at
 	}
 	if s.arrived.Or(1)+s.redelivered.Or(0) > 0 || s.rise > 0 {

@@ -214,6 +214,8 @@ func (r *Result) limitJobs(current int32, jobs learn.Jobs, clock *step.Clock) {
 			why = "Jobs end without taking a message"
 		}
 		r.Lower(current, jobs.Trouble, "%s, so none is started until %s", why, jobs.PausedUntil.UTC().Format("15:04:05 UTC"))
+	} else if jobs.OnTrial {
+		r.Lower(current+step.RoundUp(1-jobs.Unfed), jobs.Trouble, "Jobs have ended without taking a message, so they are tried one at a time")
 	}
 	r.Raise(current, step.RunningJobs, "%d would do, but a Job is never stopped", r.Replicas)
 }

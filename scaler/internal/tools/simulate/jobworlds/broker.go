@@ -63,6 +63,12 @@ func (b *broker) release(m message, now float64) {
 func (b *broker) acknowledge(m message, now float64) {
 	b.release(m, now)
 	b.completed++
+	if b.handsBack && len(b.waiting) > 0 {
+		if b.waiting[0].again {
+			b.redelivered++
+		}
+		b.waiting[0].again = true
+	}
 }
 
 func (b *broker) lose(m message, now float64) {

@@ -21,6 +21,8 @@ type Kind struct {
 	mostStale   float64
 	acksEarly   bool
 	grouped     bool
+	// handsBack means that a worker is sent the next message as it acknowledges its own, and exits.
+	handsBack bool
 	// A dead Job's message comes back after redeliverAfter. With onRequest it is in flight until a worker asks.
 	redeliverAfter float64
 	onRequest      bool
@@ -34,6 +36,7 @@ var Kinds = []Kind{
 	{Name: "Late counters, early acknowledgement", poll: 1, statsEvery: 5, counters: true, acksEarly: true},
 	{Name: "Live counts, counters up to 6 s old", poll: 1, statsEvery: 5, statsAge: 1, counters: true},
 	{Name: "Live counts, counters up to 12 s old", poll: 1, statsEvery: 5, statsAge: 7, counters: true},
+	{Name: "Late counters, workers that hand a message back", poll: 1, statsEvery: 5, statsAge: 1, counters: true, handsBack: true},
 	{Name: "A count alone, as of a Redis list", poll: 1, readyOnly: true, acksEarly: true},
 	{Name: "SQS", poll: 2, approximate: true, redeliverAfter: 30},
 	{Name: "SQS, counts up to 30 s old", poll: 2, approximate: true, mostStale: 30, redeliverAfter: 30},
@@ -60,8 +63,11 @@ type World struct {
 	stale    float64
 	// A pod runs after schedule, and asks for a message after boot. Each varies by jitter either way.
 	schedule, boot, jitter, jobTime float64
-	// A Job's status follows its pod after up to statusLag, and at least half of it.
+	// A Job's status follows its pod after up to statusLag, and at least half of it unless the node is busy.
 	statusLag float64
+	busyNode  bool
+	// misdirected workers ask another queue, which is empty.
+	misdirected bool
 	// patience is how long a worker waits for a message before it exits 0.
 	patience float64
 	// deaths is the share of Jobs that die with their message.

@@ -86,3 +86,26 @@ func TestABurstGetsOneJobAMessageWheneverTheScalerRestarts(t *testing.T) {
 		}
 	}
 }
+
+// The first pause comes after at most two Jobs a message, since arrivals may have hidden what the first ones took.
+func TestWorkersThatTakeNothingAreTriedOneAtATime(t *testing.T) {
+	// Ten minutes have five pauses. A Job whose end shows late gets a second beside it.
+	const trials = 2 * 5
+	for _, kind := range Kinds {
+		for seed := range 5 * *seeds {
+			random := rand.New(rand.NewPCG(*firstSeed+seed, 5)) //nolint:gosec // A seed must replay its world.
+			between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+			w := World{
+				Kind: kind, Seed: *firstSeed + seed, load: "one burst", groups: 5, misdirected: true,
+				schedule: between(0.2, 10), boot: between(0.1, 1), jitter: 0.9, statusLag: between(1, 8), busyNode: true,
+				patience: between(0.1, 4), pauseAt: math.Inf(1), restartAt: math.Inf(1),
+			}
+			for count, gap := int(between(5, 40)), between(0.001, 0.1); len(w.arrivals) < count; {
+				w.arrivals = append(w.arrivals, 4.5+gap*float64(len(w.arrivals)))
+			}
+			if got, err := Play(w); err != nil || got.Jobs > 2*len(w.arrivals)+trials {
+				t.Errorf("%s: %+v, %v", w, got, err)
+			}
+		}
+	}
+}

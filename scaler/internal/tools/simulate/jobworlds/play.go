@@ -75,7 +75,7 @@ func Play(w World) (Outcome, error) {
 	var history policy.History
 	var shown counts
 	var nextPoll, changedAt, due float64
-	for ; g.now < longestPlay && g.completed < int64(len(w.arrivals)) || g.now < loadLength; g.now += tick {
+	for ; g.now < longestPlay && g.completed < int64(len(w.arrivals)) && !w.misdirected || g.now < loadLength; g.now += tick {
 		wake := g.advance() || g.now >= due
 		if g.now >= nextPoll {
 			nextPoll += w.poll * (1 - g.random.Float64()/10)
@@ -120,7 +120,12 @@ func (g *game) vary(seconds float64) float64 {
 	return seconds * (1 + g.jitter*(2*g.random.Float64()-1))
 }
 
-func (g *game) lag() float64 { return g.statusLag * (1 + g.random.Float64()) / 2 }
+func (g *game) lag() float64 {
+	if g.busyNode {
+		return g.statusLag * g.random.Float64()
+	}
+	return g.statusLag * (1 + g.random.Float64()) / 2
+}
 
 func (g *game) startJob(paused bool) {
 	if paused {
@@ -152,7 +157,11 @@ func (g *game) advance() (changed bool) {
 }
 
 func (g *game) ask(p *pod) {
-	m, found := g.take(g.now)
+	var m message
+	var found bool
+	if !g.misdirected {
+		m, found = g.take(g.now)
+	}
 	if !found {
 		if g.now-p.asks >= g.patience {
 			p.exits = g.now

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net"
@@ -41,7 +42,10 @@ type queue struct {
 
 func (s *site) expose(tb testing.TB, loopback string) string {
 	tb.Helper()
-	address, err := forward.Start(tb.Context(), net.JoinHostPort(s.Host, "0"), loopback)
+	// It outlasts the test's context, so that the state that a failed test prints is not that of a lost broker.
+	ctx, stop := context.WithCancel(context.WithoutCancel(tb.Context()))
+	tb.Cleanup(stop)
+	address, err := forward.Start(ctx, net.JoinHostPort(s.Host, "0"), loopback)
 	lab.Require(tb, err)
 	return address
 }

@@ -51,11 +51,27 @@ func (f *jobFleet) drains(t *testing.T, mostJobs int) {
 	lab.EventuallyWithin(t, 4*time.Minute, "every message", f.finishedAll)
 	lab.Consistently(t, 5*time.Second, "no more Jobs", func() error {
 		if jobs := len(f.history.podsOf(f.Name)); jobs > mostJobs {
-			return fmt.Errorf("%d messages had %d Jobs, want at most %d", len(f.Published()), jobs, mostJobs)
+			return fmt.Errorf("%d messages had %d Jobs, want at most %d: %s", len(f.Published()), jobs, mostJobs, f.timeline())
 		}
 		return nil
 	})
 	t.Logf("%d messages had %d Jobs", len(f.Published()), len(f.history.podsOf(f.Name)))
+}
+
+// timeline gives the seconds at which each Job's pod was made, and at which a message was started.
+func (f *jobFleet) timeline() string {
+	pods := f.history.podsOf(f.Name)
+	since := func(at time.Time) float64 { return at.Sub(pods[0].CreationTimestamp.Time).Seconds() }
+	var made []string
+	var started []float64
+	for _, pod := range pods {
+		made = append(made, fmt.Sprintf("%.0f %s", since(pod.CreationTimestamp.Time), pod.Status.Phase))
+	}
+	for _, event := range f.events(job.Started) {
+		started = append(started, since(event.Time))
+	}
+	slices.Sort(started)
+	return fmt.Sprintf("pods were made at %q, and messages started at %.1f", made, started)
 }
 
 // keptUp checks that the nth Job was made within the slowest pod start and two readings of the nth message.
@@ -113,9 +129,10 @@ func TestJobs(t *testing.T) {
 			f.keptUp(t, s, 2*time.Second)
 		},
 		"one FIFO group is done one after another": func(t *testing.T) {
-			f := s.startJobs(t, h, b.onSQS(t, "ordered.fifo"), "sqs", "ordered.fifo", map[string]string{"WORKER_PATIENCE": "1s"})
-			lab.Require(t, f.Publish(t.Context(), 10, 3*time.Second))
-			f.drains(t, 13)
+			// All are there first. While messages come, the counts cannot show which Jobs got none.
+			q := b.onSQS(t, "ordered.fifo")
+			lab.Require(t, q.Publish(t.Context(), 10, 3*time.Second))
+			s.startJobs(t, h, q, "sqs", "ordered.fifo", map[string]string{"WORKER_PATIENCE": "1s"}).drains(t, 13)
 		},
 		"a Job that dies with its message on NATS is followed by another": func(t *testing.T) {
 			f := s.startJobs(t, h, b.onNATS(t, "dies"), "nats", "dies/"+queues.Consumer, nil)
@@ -139,7 +156,7 @@ func TestJobs(t *testing.T) {
 			lab.Eventually(t, "the condition", s.shows(t.Context(), "qas/ignored", "{.status.trouble}", "JobsTakeNothing"))
 			lab.Consistently(t, 40*time.Second, "few Jobs", func() error {
 				if jobs := len(h.podsOf("ignored")); jobs > 20 {
-					return fmt.Errorf("5 messages had %d Jobs", jobs)
+					return fmt.Errorf("5 messages had %d Jobs: %s", jobs, f.timeline())
 				}
 				return nil
 			})

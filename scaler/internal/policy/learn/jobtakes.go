@@ -76,7 +76,7 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 	t.blocking = in.Grouped && inFlight(last)+inFlight(in) > 0
 	t.rising *= 1 - s.weight(risePolls*t.poll.Seconds())
 	handedOut := float64(in.Completed.Or(0)) + inFlight(in) + t.countRetaken(s, c)
-	if !s.comparable || last.Epoch != in.Epoch {
+	if !s.comparable {
 		t.blindAt, t.countedFrom, t.handedOut, t.ahead = c.now, t.at, handedOut, 0
 		return 0
 	}

@@ -74,8 +74,9 @@ type Memory struct {
 // It returns in with only the pods that consume counted as ready, and with what is told of a consumer made that of a pod.
 func (m *Memory) Observe(p *spec.Policy, in observe.Observation, clock *step.Clock) (observe.Observation, Estimates) {
 	now := clock.Now
-	if m.at.IsZero() {
-		m.at, m.resizedAt, m.last = now, now, observe.Observation{Replicas: in.Replicas, ReadyReplicas: in.ReadyReplicas}
+	// A wait rule that takes over has not seen the jobs begin or the messages come, just as after a restart.
+	if m.at.IsZero() || p.UsesWaitRule() && m.flow == nil {
+		m.at, m.resizedAt, m.last = now, now, observe.Observation{Replicas: in.Replicas, ReadyReplicas: in.ReadyReplicas, Epoch: m.last.Epoch}
 	}
 	in = m.consuming.observe(&m.last, in, now)
 	if in.Replicas != m.last.Replicas || in.ReadyPods() != m.last.ReadyPods() {

@@ -44,7 +44,7 @@ func newSpan(last, in *observe.Observation, seconds, steady float64) span {
 	s.completed = s.growth(last.Completed, in.Completed)
 	s.redelivered = s.growth(last.Redelivered, in.Redelivered)
 	s.redeployed = in.TemplateAgeSeconds.Or(math.Inf(1)) < last.TemplateAgeSeconds.Or(0)
-	s.comparable = last.Ready.IsKnown() && in.Ready.IsKnown() && last.Partial == in.Partial
+	s.comparable = last.Ready.IsKnown() && in.Ready.IsKnown() && s.sameQueues()
 	switch {
 	case !s.comparable:
 	case last.InFlight.IsKnown() == in.InFlight.IsKnown():
@@ -55,9 +55,11 @@ func newSpan(last, in *observe.Observation, seconds, steady float64) span {
 	return s
 }
 
+func (s *span) sameQueues() bool { return s.last.Epoch == s.in.Epoch && s.last.Partial == s.in.Partial }
+
 // growth is how far a counter rose. It is unknown across a reset, a gap, or a change in which queues are summed.
 func (s *span) growth(before, after reading.Value[int64]) reading.Value[float64] {
-	if s.last.Epoch != s.in.Epoch || s.last.Partial != s.in.Partial {
+	if !s.sameQueues() {
 		return reading.Value[float64]{}
 	}
 	return growth(before, after)

@@ -141,9 +141,12 @@ func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, clock
 	at := clock - min(s.poll, s.gap)/2
 	date := func(q *FIFO, target time.Duration, age reading.Value[float64], arrived, waiting float64) {
 		before, parts := q.Total(), 1.0
-		if unread := !s.last.Ready.IsKnown(); unread && q.Empty() && waiting > 0 && (s.ended.seconds == 0 || age.IsKnown() && !s.in.Approximate) {
+		switch unread, told := !s.last.Ready.IsKnown(), age.IsKnown() && !s.in.Approximate; {
+		case s.comparable:
+		case waiting > 0 && q.Empty() && (s.ended.seconds == 0 || told), !unread && told && age.Or(0) > q.LongestWait(clock):
+			// These were not seen to come: the readings have just begun, or are of other queues now.
 			*q, arrived = spread(waiting, firstAge(s.in, age, target, waiting, usual), clock), 0
-		} else if unread {
+		case unread:
 			parts = evenParts // Through a gap, messages are taken to have come and gone evenly.
 		}
 		for left := parts - 1; left >= 0; left-- {

@@ -250,6 +250,7 @@ func TestMessagesThatGoMissingAreNotOnTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tl := play(t, "targetWait: 10m, minReplicas: 4, maxReplicas: 4, secondsToProcessOneJob: 1, concurrency: 1")
+			tl.see(0, "replicas: 4, readyReplicas: 4, inFlight: 4, ready: 0, arrived: 0, completed: 0")
 			for second := range 80 {
 				ready, delayed, arrived, completed := c.at(second)
 				tl.see(float64(second), "replicas: 4, readyReplicas: 4, inFlight: 4, ready: %d, delayed: %d, arrived: %d, completed: %d", ready, delayed, arrived, completed)

@@ -92,7 +92,7 @@ func TestATargetThatCannotBeMetSaysWhy(t *testing.T) {
 }
 
 func TestAWorkloadAtItsMinimumComesToRest(t *testing.T) {
-	tl := play(t, waitSpec+", minReplicas: 2").see(0, "replicas: 2, ready: 90, inFlight: 2, arrived: 92, completed: 0")
+	tl := play(t, waitSpec+", minReplicas: 2").see(0, "replicas: 2, ready: 90, inFlight: 2, arrived: 92, completed: 0, oldestAgeSeconds: 0")
 	tl.see(10, "ready: 0, inFlight: 0, completed: 92").until(200).want(2, step.MinReplicas).atRest()
 }
 
@@ -244,4 +244,21 @@ func TestTheRuleCanJoinABusyQueueMidway(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Four pods do 4 messages a second, and as many come.
+func TestABacklogOfUnknownAgeIsNotCalledOnTime(t *testing.T) {
+	found := func(backlog, seconds int) *timeline {
+		tl := play(t, "targetWait: 30s, minReplicas: 4, maxReplicas: 50, concurrency: 1")
+		tl.dryRun = true
+		for second := range seconds {
+			ready := backlog * max(20-second, 0) / 20
+			tl.see(float64(second), "replicas: 4, ready: %d, inFlight: 4, arrived: %d, completed: %d", ready, backlog+4*second, backlog-ready+4*second)
+		}
+		return tl
+	}
+	found(400, 60).finds(waitTarget, diagnose.WaitUnseen)
+	found(400, 600).finds(waitTarget, diagnose.OnTarget)
+	// So few come in 5 s.
+	found(20, 60).finds(waitTarget, diagnose.OnTarget)
 }

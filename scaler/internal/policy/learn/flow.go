@@ -60,9 +60,10 @@ type flow struct {
 	placement placement
 	surplus   surplus
 	// spare is the recent mean of the idle slots.
-	spare    float64
-	waiting  waiting
-	lateness lateness
+	spare     float64
+	waiting   waiting
+	inherited inherited
+	lateness  lateness
 
 	starts     PodStarts
 	lag        lag
@@ -120,14 +121,7 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 			arrived, f.lateness.excused = reading.Known(s.ended.arrived.Or(f.placement.busy*s.ended.seconds/w.JobSeconds)), true
 		}
 		f.placement.observe(p, &s, t, w, known)
-		usual := usualTraffic{f.arrivals.peak, f.lateness.overall.Late > cautiousLateShare*f.lateness.overall.Started}
-		f.waiting.date(p, &s, &f.placement, arrived.Or(0), f.clock, usual, func(messages, waited, target float64) {
-			f.lateness.count(messages, waited, target, s.poll, w, f.placement.deepest)
-			// Without counters or ages, all that is sure is that none has waited since the queue was last empty.
-			if !s.arrived.IsKnown() && !s.counted && (s.in.Approximate || !s.in.OldestAgeSeconds.IsKnown()) && t.backlogFor > target {
-				f.lateness.minutes[0].undated += messages
-			}
-		})
+		f.followWaits(p, &s, t, arrived.Or(0))
 	}
 	if unparked {
 		f.lateness.retract()
@@ -142,10 +136,26 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 	known.Queues = f.waiting.byTarget(p, known.Arrivals.Fast)
 	known.Overflow = f.overflow.observe(&asCounted, w.JobSeconds)
 	f.lateness.lose(f.vanishing.observe(&asCounted, known.Overflow.Length))
-	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report()
+	known.Patterns, known.Lateness = f.arrivals.patterns.Known(), f.lateness.report(f.inherited.doubtful(known.Arrivals.Lasting, f.clock))
 	known.TrialPods = f.light.observe(p, &s, &f.worker, known, clock)
 	known.Throughput = f.throughput.observe(&s, w, clock)
 	return known
+}
+
+// followWaits dates the messages that wait, and counts those that have started.
+func (f *flow) followWaits(p *spec.Policy, s *span, t *intake, arrived float64) {
+	if f.inherited.observe(s, f.placement.ready+f.placement.prefetched, f.arrivals.peak) {
+		f.lateness.excused = true
+	}
+	usual := usualTraffic{f.arrivals.peak, f.lateness.overall.Late > cautiousLateShare*f.lateness.overall.Started}
+	f.waiting.date(p, s, &f.placement, arrived, f.clock, usual, func(messages, waited, target float64) {
+		f.lateness.count(messages, waited, target, s.poll, &f.worker.Worker, f.placement.deepest)
+		f.inherited.start(messages, target-waited, f.clock)
+		// Without counters or ages, all that is sure is that none has waited since the queue was last empty.
+		if !s.arrived.IsKnown() && !s.counted && !tellsAge(s.in) && t.backlogFor > target {
+			f.lateness.minutes[0].undated += messages
+		}
+	})
 }
 
 // hold is how long slots must be idle to count as spare.

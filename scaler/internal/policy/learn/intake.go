@@ -18,6 +18,8 @@ const (
 	stillJobs = 10.0
 	// handBackSeconds is how long a removed pod's messages may take to reach another.
 	handBackSeconds = 45.0
+	// Removed pods are taken to hold messages for about drainJobs job times.
+	drainJobs = 3
 )
 
 // intake learns how many messages a pod takes. Beside a backlog every pod takes all that it can, so
@@ -52,8 +54,8 @@ type intake struct {
 	excess, excessFor float64
 	// unfed pods have no work beside a backlog, and stopped ones are known to take none.
 	unfed, stopped float64
-	// lingering is the most messages that removed pods can still hold.
-	lingering float64
+	// lingering is the most messages that removed pods can still hold, and draining how many they are likely to.
+	lingering, draining float64
 
 	// seenPods is the pods that the readings reflect by now, and backlogFor how long messages have been ready.
 	seenPods, backlogFor float64
@@ -77,6 +79,11 @@ func (t *intake) measureAnew() {
 	t.full, t.proven, t.measured, t.stopped, t.agreed, t.least = false, false, false, 0, 0, 0
 }
 
+// know sets what a pod holds, as it was told or measured before. Zero forgets it.
+func (t *intake) know(holds float64) {
+	t.holds, t.least, t.agreed, t.full, t.measured = holds, holds, holds, holds > 0, holds > 0
+}
+
 func (t *intake) observe(s *span, w *Worker) {
 	t.seenPods += (pods(s.last) - t.seenPods) * s.weight(s.settle()/2)
 	t.backlogFor += s.seconds
@@ -93,6 +100,10 @@ func (t *intake) observe(s *span, w *Worker) {
 	if s.in.Whole() && s.in.InFlight.IsKnown() {
 		t.findParked(s, w)
 		t.raiseHolds(s)
+	}
+	t.draining = min(t.draining*(1-s.weight(max(drainJobs*w.JobSeconds, patience)))+t.holds*max(pods(s.last)-pods(s.in), 0), t.lingering)
+	if !s.comparable {
+		t.draining = t.lingering // Pods may have been removed unseen.
 	}
 }
 
@@ -135,6 +146,7 @@ func (t *intake) fitLine(s *span) {
 	case allRun(s.in):
 		// Every message in flight runs, so the count only lags.
 	case slope >= 0.5 && added-t.base.starting > added/lineTolerance && (slope < ratio && !t.proven || slope > ratio && t.parked > 0):
+		// The rest are parked. What a pod was thought to hold included them, so that is no longer sure.
 		t.parked = math.Round(max(at.inFlight-slope*n, 0))
 		ratio, t.lingering, sure = (at.inFlight-t.parked)/n, 0, false
 		at.fits, t.proven, t.most, t.agreed = true, true, slope, 0
@@ -162,7 +174,9 @@ func (t *intake) fitLine(s *span) {
 
 func (t *intake) followPods(s *span) {
 	before, after := pods(s.last), pods(s.in)
-	t.returning -= s.seconds
+	if before > 0 { // With no pod to take them, they stay ready.
+		t.returning -= s.seconds
+	}
 	switch {
 	case after < before:
 		// Removed pods finish the jobs that they run, and hand back the rest.
@@ -194,7 +208,7 @@ func (t *intake) raiseHolds(s *span) {
 	}
 	// Counts of different ages can show more in flight than the broker allows.
 	if told := ToldHolds(s.in); told > 0 && t.holds >= told {
-		t.holds, t.least, t.agreed, t.full, t.measured = told, told, told, true, true
+		t.know(told)
 	}
 }
 

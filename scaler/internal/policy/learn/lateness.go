@@ -128,9 +128,10 @@ func (l *lateness) retract() {
 	l.overall, l.avoidable, l.caution = Tally{}, Tally{}, 0
 }
 
-func (l *lateness) report() Lateness {
+// report adds so many messages to the undated ones.
+func (l *lateness) report(undated float64) Lateness {
 	// The newest minute is not whole, so the worse of two windows counts.
-	var sum recentTally
+	sum := recentTally{undated: undated}
 	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.Late), Caution: l.caution, Latest: l.latest}
 	for i, minute := range l.minutes {
 		sum.add(minute.Tally, 1)

@@ -152,7 +152,7 @@ func (m *Memory) arrivalRate(s *span, now time.Time) reading.Value[float64] {
 	return m.arrivals.PerSecond(now)
 }
 
-// Note takes in how the decision ended. Lateness at a limit is no reason for caution,
+// Note takes in how the decision ended. Lateness at a limit or in a dry run is no reason for caution,
 // since no reserve could have been larger. A dormant workload has no arrival rate.
 func (m *Memory) Note(atLimit, dormant bool) {
 	if f := m.flow; f != nil {

@@ -59,7 +59,8 @@ func (t *intake) findParked(s *span, w *Worker) {
 // park takes so many more messages to be parked, beside pods that take holds each. That is zero if it is no longer known.
 func (t *intake) park(s *span, messages, holds float64, w *Worker) {
 	t.parked, t.mayWait = t.parked+messages, t.mayWait || w.Prefetched() > 0
-	t.holds, t.least, t.usual, t.most, t.agreed, t.full, t.measured = holds, holds, holds, holds, holds, holds > 0, holds > 0
+	t.know(holds)
+	t.usual, t.most = holds, holds
 	if holds > 0 {
 		t.lingering, t.base, t.latest = 0, point{}, point{}
 	} else {

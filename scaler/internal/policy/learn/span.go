@@ -97,6 +97,7 @@ func moved(before, after reading.Value[int64]) bool {
 }
 
 func pods(in *observe.Observation) float64     { return float64(in.ReadyPods()) }
+func tellsAge(in *observe.Observation) bool    { return in.OldestAgeSeconds.IsKnown() && !in.Approximate }
 func ready(in *observe.Observation) float64    { return float64(in.Ready.Or(0)) }
 func inFlight(in *observe.Observation) float64 { return float64(in.InFlight.Or(0)) }
 

@@ -8,8 +8,6 @@ import (
 const (
 	// A count is past what the pods can take at surplusFactor times that, and one pod more.
 	surplusFactor = 1.25
-	// Removed pods are taken to hold messages for about drainJobs job times.
-	drainJobs = 3
 	// A rollout may take rolloutSeconds, which is the default deadline for its progress.
 	rolloutSeconds = 600
 	// Only a backlog shows that jobs have slowed by more than unseenSlowdown, since parked messages look the same.
@@ -26,8 +24,6 @@ type surplus struct {
 	usual   Worker
 	settled bool
 	done    float64
-	// draining is the messages that removed pods may still hold.
-	draining float64
 	// overFor is how many seconds more have been in flight than the pods have room for. They were so many as that began.
 	overFor, replicas float64
 
@@ -40,15 +36,11 @@ func (u *surplus) observe(s *span, t *intake, l *workerLearner, place *placement
 		*u = surplus{}
 	}
 	u.done += s.completed.Or(0)
-	u.draining = min(u.draining*(1-s.weight(max(drainJobs*l.JobSeconds, patience)))+t.holds*max(pods(s.last)-pods(s.in), 0), t.lingering)
-	if !s.comparable {
-		u.draining = t.lingering // Pods may have been removed unseen.
-	}
 	if !s.in.Whole() || !s.in.InFlight.IsKnown() || allRun(s.in) {
 		return 0
 	}
 	held, floor := inFlight(s.in)-t.parked, u.floor.observe(s, t, &l.Worker)
-	u.measureRoom(s, held, t.agreed, l.JobSeconds)
+	u.measureRoom(s, held-surplusFactor*t.draining, t.agreed, l.JobSeconds)
 	// Added pods that take their share of all that is in flight show that none is parked. The line needs a while to follow.
 	if added := pods(s.in) - t.base.pods; t.base.pods > 0 && added > 0 && math.Abs((inFlight(s.in)-t.base.inFlight)/added*t.base.pods/t.base.inFlight-1) < sameShare {
 		u.overFor = 0
@@ -81,7 +73,7 @@ func (u *surplus) measureRoom(s *span, held, holds, job float64) {
 	if s.in.TemplateAgeSeconds.Or(math.Inf(1)) < rolloutSeconds+drainJobs*job {
 		holders *= 2 // The pods that a rollout has replaced are in no count, and may still be finishing.
 	}
-	if u.overFor += seconds; holds == 0 || held <= surplusFactor*(holds*holders+u.draining)+holds+1 {
+	if u.overFor += seconds; holds == 0 || held <= surplusFactor*holds*holders+holds+1 {
 		u.overFor = 0
 	}
 }

@@ -52,6 +52,8 @@ type Policy struct {
 	FallbackAfter    time.Duration
 	Paused           bool
 	Pinned           *int32
+	// DryRun means that another scaler sets the size.
+	DryRun bool
 }
 
 // New checks spec and applies its defaults. It does not look at the target or
@@ -92,6 +94,7 @@ func New(spec v1alpha1.QueueAutoscalerSpec) (Policy, error) {
 		MaxBusyWait:      v.duration("maxBusyWait", spec.MaxBusyWait, v1alpha1.DefaultMaxBusyWait),
 		Paused:           spec.Paused,
 		Pinned:           spec.PausedReplicas,
+		DryRun:           spec.DryRun,
 	}
 	p.Queueless, p.ExcludeInFlight = queueless(spec), spec.ExcludeInFlight
 	p.ScaleUpWindow = v.duration("scaleUpWindow", spec.ScaleUpWindow, p.DisruptionWindow)

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"container/heap"
 	"math"
 	"math/rand/v2"
@@ -231,7 +232,11 @@ func (f *fleet) deliver() {
 	if f.workload.Sleep > 0 {
 		f.sleep()
 	}
-	for ; f.workload.MaxLength > 0 && f.queued() > f.workload.MaxLength; f.dropped++ {
+	most := cmp.Or(f.workload.MaxLength, math.MaxInt)
+	if at := f.workload.PurgeAt.Seconds(); at > 0 && f.now >= at {
+		most, f.workload.PurgeAt = 0, 0
+	}
+	for ; f.queued() > most; f.dropped++ {
 		f.next()
 	}
 }

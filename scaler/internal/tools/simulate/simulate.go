@@ -87,6 +87,8 @@ type Truth struct {
 	// Running is the jobs under way, and OldestAge how long the front of the queue has waited.
 	Running   int
 	OldestAge float64
+	// PodSeconds have been paid for.
+	PodSeconds float64
 }
 
 // run is a scenario under way.
@@ -134,7 +136,7 @@ func Watch(s Scenario, scaler Scaler, watch func(Truth)) Result {
 	for second := 0; r.step(second, scaler); second++ {
 		watch(Truth{
 			Arrived: f.arrived, Started: len(f.waits) + f.dropped, Late: f.late + f.dropped, Finished: len(f.waits) - len(f.running),
-			Running: len(f.running), OldestAge: f.oldestAge(),
+			Running: len(f.running), OldestAge: f.oldestAge(), PodSeconds: f.podSeconds,
 		})
 		most = max(most, len(f.pods))
 		result.PeakReplicas = max(result.PeakReplicas, most)

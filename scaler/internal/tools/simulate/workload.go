@@ -81,6 +81,8 @@ type Workload struct {
 	MaxConsumers int
 	// MaxLength, if set, is the number of ready messages past which the oldest are dropped.
 	MaxLength int
+	// At PurgeAt, if set, all the ready messages are dropped.
+	PurgeAt time.Duration
 }
 
 // drawJobs gives each message its job time, so that every scaler gets the same jobs.

@@ -17,6 +17,7 @@ func main() {
 	seed := flag.Uint64("seed", 1, "the seed of the first world; the others follow it")
 	plain := flag.Int("plain", 240, "how many plain worlds to draw")
 	widened := flag.Int("widened", 48, "how many worlds of each widened kind to draw")
+	events := flag.Int("events", 120, "in how many worlds to play each event")
 	verbose := flag.Bool("v", false, "list every world")
 	jobs := flag.Int("jobs", 0, "print only the table of docs/jobs.md, from so many worlds of each kind")
 	kafka := flag.Int("kafka", 12, "how many Kafka groups of each kind to draw")
@@ -52,6 +53,8 @@ func main() {
 		printSummary(kind.Name, draw(kind, *widened))
 	}
 	printSummary(worlds.AnyPair.Name, draw(worlds.AnyPair, 2**widened))
+
+	printEvents(traces, *seed, *events)
 
 	fmt.Println()
 	header("Scenario", "Wait rule: on time, cost, pod starts", "Stock KEDA", "Tuned KEDA", "Cost over tuned")

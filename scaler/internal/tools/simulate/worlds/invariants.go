@@ -56,6 +56,8 @@ type judge struct {
 	decision policy.Decision
 
 	truths []simulate.Truth
+	// from is the first second that is judged.
+	from int
 	// Messages that were late before restartedAt are history to the new process.
 	restartedAt int
 	// Each of these is the last second at which its trouble was absent.
@@ -72,12 +74,12 @@ func (j *judge) require(holds bool, invariant Invariant, detail func() string) {
 // ago is the truth so many seconds back.
 func (j *judge) ago(seconds int) simulate.Truth { return j.truths[max(len(j.truths)-1-seconds, 0)] }
 
-// atRollout is the truth as the present worker was rolled out. It may differ from the last one in any way.
-func (j *judge) atRollout() simulate.Truth {
+// atFirstSight is the truth as Weir took over, or as the present worker was rolled out. That may differ from the last one in any way.
+func (j *judge) atFirstSight() simulate.Truth {
 	if at := int(j.Workload.RolloutAt.Seconds()); at < len(j.truths) {
-		return j.truths[at]
+		return j.truths[max(at, j.from)]
 	}
-	return simulate.Truth{}
+	return j.truths[j.from]
 }
 
 // lasted is for how long a trouble has been there, given when it last was not.
@@ -98,7 +100,10 @@ func (j *judge) finding(condition string) policy.Finding {
 }
 
 func (j *judge) check(now simulate.Truth) {
-	j.truths = append(j.truths, now)
+	if j.truths = append(j.truths, now); len(j.truths) <= j.from {
+		j.restartedAt, j.movedAt, j.honestAt, j.finishedAt, j.knownAt = j.from, j.from, j.from, j.from, j.from
+		return
+	}
 	j.checkSize(now)
 	j.checkConditions(now)
 }
@@ -132,7 +137,7 @@ func (j *judge) checkConditions(now simulate.Truth) {
 	j.require(!health.OK || silent <= max(silence, int(silentJobs*j.Workload.Job.Seconds())), HonestHealth,
 		func() string { return fmt.Sprintf("no job has finished for %d s", silent) })
 
-	seen := j.in.Whole() && j.Readings.Throughput == "" && j.ago(seenAfter).Finished-j.atRollout().Finished >= seenJobs
+	seen := j.in.Whole() && j.Readings.Throughput == "" && j.ago(seenAfter).Finished-j.atFirstSight().Finished >= seenJobs
 	unknown := j.lasted(&j.knownAt, isPlain(&j.Workload) && seen && (wait.Unknown || health.Unknown))
 	j.require(unknown <= noticeWithin, KnowsPlain, func() string { return fmt.Sprintf("%+v, %+v", wait, health) })
 }

@@ -2,6 +2,7 @@ package worlds
 
 import (
 	"encoding/json"
+	"errors"
 	"runtime"
 	"time"
 
@@ -24,15 +25,34 @@ type Outcome struct {
 
 // Play runs the wait rule, which is told only the target and the maximum, and checks the invariants.
 func Play(w World) (Outcome, error) {
-	p, err := policy.New(v1alpha1.QueueAutoscalerSpec{MaxReplicas: w.MaxReplicas, TargetWait: v1alpha1.NewDuration(w.Target), Concurrency: w.Concurrency})
-	if err != nil {
-		return Outcome{}, err
+	_, out, err := play(&w, interlude{spec: w.spec()})
+	return out, err
+}
+
+func (w *World) spec() v1alpha1.QueueAutoscalerSpec {
+	return v1alpha1.QueueAutoscalerSpec{MaxReplicas: w.MaxReplicas, TargetWait: v1alpha1.NewDuration(w.Target), Concurrency: w.Concurrency}
+}
+
+// play judges from the end of the interlude on.
+func play(w *World, during interlude) (*judge, Outcome, error) {
+	usual, usualErr := policy.New(w.spec())
+	unusual, unusualErr := policy.New(during.spec)
+	if err := errors.Join(usualErr, unusualErr); err != nil {
+		return nil, Outcome{}, err
 	}
 	var history policy.History
 	var out Outcome
-	j := judge{World: &w}
+	j := &judge{World: w, from: during.until}
 	scaler := func(second int, in policy.Observation) int32 {
-		now := time.Unix(int64(second), 0)
+		now, p := time.Unix(int64(second), 0), usual
+		if second >= during.from && second < during.until {
+			if p = unusual; during.replicas > 0 {
+				if p.DryRun {
+					_, history = policy.Decide(p, history, in, now)
+				}
+				return during.replicas
+			}
+		}
 		if every := int(w.RestartEvery.Seconds()); every > 0 && second%every == every-1 {
 			before := stored(history.Record(p, now))
 			history = policy.Restore(before, now)
@@ -46,7 +66,7 @@ func Play(w World) (Outcome, error) {
 	}
 	out.Result = simulate.Watch(w.UnderWeir(), scaler, j.check)
 	out.Broken = j.broken
-	return out, nil
+	return j, out, nil
 }
 
 // InParallel returns what play gives for each index up to count, using every core.

@@ -2,6 +2,8 @@ package worlds
 
 import (
 	"flag"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -124,6 +126,34 @@ func TestWorldsThatOneMechanismDecides(t *testing.T) {
 			got, err := Play(w)
 			if err != nil || got.OnTimeShare < 0.95 || got.PodSeconds > c.podSeconds || len(got.Broken) > 0 {
 				t.Errorf("%s: %.3f on time with %v pod-seconds, want at most %v; broke %v; error %v", w.Name, got.OnTimeShare, got.PodSeconds, c.podSeconds, got.Broken, err)
+			}
+		})
+	}
+}
+
+// Eight worlds vary by chance, so each limit lies between what they give and what the fault in the name gave.
+func TestEventsLeaveLittleBehind(t *testing.T) {
+	for name, c := range map[string]struct {
+		event, kind string
+		seed        uint64
+		cost        float64
+	}{
+		"another scaler's late messages earn no reserve": {"A dry run", "Plain", 53, 1.1},
+		"an inherited backlog is not taken for fresh":    {"Taking over a fleet that is too small", "Plain", 1, 1.05},
+		"parked messages stay known while no pod runs":   {"A pause", "Parked", 33, 1.1},
+		"removed pods' last jobs shorten no job time":    {"A pause", "No counters", 41, 1.1},
+		"a purge shortens no job time":                   {"A flood", "No counters", 9, 1.1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			kind, err := FindKind(c.kind)
+			if err != nil {
+				t.Fatal(err)
+			}
+			event := Events[slices.IndexFunc(Events, func(e Event) bool { return strings.HasPrefix(e.Name, c.event) })]
+			h, err := MeasureHarm(event, 8, func(i int) World { return Draw(nil, kind, c.seed+uint64(i)) })
+			if err != nil || h.Cost > c.cost || h.Late > h.LateWithout+0.01 || h.Broke > h.BrokeWithout {
+				t.Errorf("%+v, %v", h, err)
 			}
 		})
 	}

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/weirscale/weir/scaler/api/v1alpha1"
 	"github.com/weirscale/weir/scaler/internal/policy/diagnose"
 	"github.com/weirscale/weir/scaler/internal/policy/step"
@@ -261,4 +263,24 @@ func TestABacklogOfUnknownAgeIsNotCalledOnTime(t *testing.T) {
 	found(400, 600).finds(waitTarget, diagnose.OnTarget)
 	// So few come in 5 s.
 	found(20, 60).finds(waitTarget, diagnose.OnTarget)
+}
+
+func TestADryRunBesideAStandingBacklogBlamesNoSlowStart(t *testing.T) {
+	tl := knowing(t, waitSpec+", dryRun: true", 1, 45)
+	tl.dryRun = true
+	for second := range 120 {
+		tl.see(float64(second), "replicas: 4, readyReplicas: 4, ready: 8, inFlight: 4, arrived: %d, completed: %d, oldestAgeSeconds: 2", 12+4*second, 4*second)
+	}
+	tl.finds(waitTarget, diagnose.OnTarget)
+}
+
+func TestMessagesThatAreDroppedInADryRunEarnNoReserve(t *testing.T) {
+	tl := knowing(t, waitSpec+", dryRun: true", 1, 5)
+	tl.dryRun = true
+	for second := range 120 {
+		tl.see(float64(second), "replicas: 4, readyReplicas: 4, ready: 20, maxReady: 20, inFlight: 4, arrived: %d, completed: %d", 24+8*second, 4*second)
+	}
+	if learned := tl.history.Record(tl.policy, tl.now).Learned; *learned.LatePercent < 40 || ptr.Deref(learned.AvoidableLatePercent, 100) > 0 {
+		t.Errorf("%v%% were late, and %v%% earn a reserve", *learned.LatePercent, ptr.Deref(learned.AvoidableLatePercent, 100))
+	}
 }

@@ -36,10 +36,10 @@ func workersFinding(p *spec.Policy, in *observe.Observation, known *learn.Estima
 	case in.ConsumerPaused:
 		return trouble(condition, ConsumerPaused, "The consumer is paused, so workers would get no messages. Resume it on the broker.")
 	case known.Jobs.Trouble == step.JobsFailing:
-		return trouble(condition, JobsFailing, fmt.Sprintf("Jobs fail, so one at a time is tried after a pause that doubles from %s to %s. See the failed Jobs' logs.",
+		return trouble(condition, JobsFailing, fmt.Sprintf("Jobs fail, so new ones are started after a pause that doubles from %s to %s. See the failed Jobs' logs.",
 			step.Span(learn.FirstJobPause), step.Span(learn.LongestJobPause)))
 	case known.Jobs.Trouble == step.JobsTakeNothing:
-		return trouble(condition, JobsTakeNothing, fmt.Sprintf("Jobs succeed without taking any of the waiting messages, so new ones are started after a pause that doubles from %s to %s. "+
+		return trouble(condition, JobsTakeNothing, fmt.Sprintf("Jobs succeed without taking any of the waiting messages, so one at a time is tried after a pause that doubles from %s to %s. "+
 			"Check that they use this queue, and wait long enough for a message.", step.Span(learn.FirstJobPause), step.Span(learn.LongestJobPause)))
 	case h.Redelivering:
 		return trouble(condition, Redelivering, "More messages come back than are completed: workers refuse them, crash on them or outlast the acknowledgement timeout. "+

@@ -144,13 +144,14 @@ func (f *flow) observe(p *spec.Policy, s span, t *intake, told Worker, clock *st
 
 // followWaits dates the messages that wait, and counts those that have started.
 func (f *flow) followWaits(p *spec.Policy, s *span, t *intake, arrived float64) {
-	if f.inherited.observe(s, f.placement.ready+f.placement.prefetched, f.arrivals.peak) {
+	// No reserve would have helped a backlog that was there before, or in a queue that was not read.
+	if f.inherited.observe(s, f.placement.ready+f.placement.prefetched, f.arrivals.peak, f.clock) || !s.comparable && s.last.Ready.IsKnown() {
 		f.lateness.excused = true
 	}
 	usual := usualTraffic{f.arrivals.peak, f.lateness.overall.Late > cautiousLateShare*f.lateness.overall.Started}
 	f.waiting.date(p, s, &f.placement, arrived, f.clock, usual, func(messages, waited, target float64) {
 		f.lateness.count(messages, waited, target, s.poll, &f.worker.Worker, f.placement.deepest)
-		f.inherited.start(messages, target-waited, f.clock)
+		f.inherited.start(messages, waited, target, s.poll, f.clock)
 		// Without counters or ages, all that is sure is that none has waited since the queue was last empty.
 		if !s.arrived.IsKnown() && !s.counted && !tellsAge(s.in) && t.backlogFor > target {
 			f.lateness.minutes[0].undated += messages

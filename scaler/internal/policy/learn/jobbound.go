@@ -12,7 +12,7 @@ const (
 	provingJobs = 12
 	// A bound that is too short doubles in about a pod start or, once it is proven, in up to provenDoubling times a start and a wait.
 	provenDoubling = 12.0
-	// A purge takes at least purgeFactor times what the pods could have, and what it leaves.
+	// A fall is a purge if it is over purgeFactor times both what the pods could have done and what is left.
 	purgeFactor = 10
 	// It takes promptScaleUps in a row to believe that pods consume only once they are ready.
 	promptScaleUps = 3
@@ -43,6 +43,9 @@ func (b *jobBound) observe(p *spec.Policy, s *span, busyPods, holds, podStart fl
 	b.run.add(done, 0)
 	b.fall = max(-s.rise, 0)
 	usual, added := b.pods*s.gap/b.seconds, s.readPods-b.pods
+	if busyPods+pods(s.last)+pods(s.in) == 0 {
+		b.fall = 0 // No pod was there to take them.
+	}
 	if b.proven && b.fall > purgeFactor*(usual+provingJobs) && ready(s.in) < b.fall/purgeFactor {
 		b.fall = usual // It was purged. Jobs that have become shorter show that before the queue is empty.
 	}

@@ -102,11 +102,15 @@ func (t *takes) observe(s *span, c *jobCensus) float64 {
 // countRetaken returns the redeliveries that were a second Job's take. The others were sent
 // to a Job that had just acknowledged its own message, and that handed them back as it exited.
 func (t *takes) countRetaken(s *span, c *jobCensus) float64 {
+	var lately float64
 	for i := range c.recent {
-		if j := &c.recent[i]; j.failed && !j.endNoted {
-			t.lost += c.perJob
+		if j := &c.recent[i]; j.failed {
+			if lately += c.perJob; !j.endNoted {
+				t.lost += c.perJob
+			}
 		}
 	}
+	t.lost = min(t.lost, lately) // A Job may have died before it took any.
 	again := min(s.redelivered.Or(0), t.lost)
 	t.retaken, t.lost = t.retaken+again, t.lost-again
 	return t.retaken

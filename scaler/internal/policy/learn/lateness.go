@@ -31,7 +31,7 @@ type Lateness struct {
 	Vanished float64
 	// Undated is the share of them whose wait is only a guess, and may have been too long.
 	Undated float64
-	// Avoidable is the share over hours, without those that met a limit or came before their forecast.
+	// Avoidable is the share over hours, without those that met a limit or came before their forecast, unless that leaves too few.
 	Avoidable reading.Value[float64]
 	// Caution runs from 0 to 1 as that share nears what the target allows.
 	Caution float64
@@ -117,7 +117,9 @@ func (l *lateness) lose(messages, vanished float64) {
 	l.latest.add(Tally{Late: messages, AtBest: messages}, 1)
 	l.minutes[0].add(Tally{Late: messages}, 1)
 	l.overall.Late += messages
-	l.avoidable.Late += messages
+	if !l.excused {
+		l.avoidable.Late += messages
+	}
 }
 
 // retract is for waits that were counted behind messages that turn out not to wait. Those that seemed late may still have been.
@@ -133,6 +135,9 @@ func (l *lateness) report(undated float64) Lateness {
 	// The newest minute is not whole, so the worse of two windows counts.
 	sum := recentTally{undated: undated}
 	known := Lateness{Avoidable: l.avoidable.share(l.avoidable.Late), Caution: l.caution, Latest: l.latest}
+	if !known.Avoidable.IsKnown() {
+		known.Avoidable = l.overall.share(l.overall.Late)
+	}
 	for i, minute := range l.minutes {
 		sum.add(minute.Tally, 1)
 		sum.vanished, sum.undated = sum.vanished+minute.vanished, sum.undated+minute.undated

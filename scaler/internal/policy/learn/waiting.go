@@ -143,7 +143,7 @@ func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, clock
 		before, parts := q.Total(), 1.0
 		switch unread, told := !s.last.Ready.IsKnown(), age.IsKnown() && !s.in.Approximate; {
 		case s.comparable:
-		case waiting > 0 && q.Empty() && (s.ended.seconds == 0 || told), !unread && told && age.Or(0) > q.LongestWait(clock):
+		case waiting > 0 && q.Empty() && (s.ended.seconds == 0 || told), !unread && told && age.Or(0) > 2*q.LongestWait(clock)+s.settle():
 			// These were not seen to come: the readings have just begun, or are of other queues now.
 			*q, arrived = spread(waiting, firstAge(s.in, age, target, waiting, usual), clock), 0
 		case unread:

@@ -205,16 +205,14 @@ func (l *workerLearner) describe(s *span, told Worker, t *intake) Worker {
 // count takes in the span's work.
 func (l *workerLearner) count(p *spec.Policy, s *span, busy, begun, podStart float64) {
 	l.bound.seconds = cmp.Or(l.bound.seconds, GuessedJob(p.Wait))
-	// Whatever leaves the queue with no pod to take it was purged, or done by somebody else.
-	switch staffed := busy+pods(s.last)+pods(s.in) > 0; {
+	switch {
 	case !s.comparable:
 	case !s.counted:
-		if staffed {
-			// Removed pods that finish their jobs work too.
-			l.bound.observe(p, s, max(min(pods(s.last), busy), busy/max(l.Slots, 1)), l.Holds, podStart)
-		}
+		// Removed pods that finish their jobs work too.
+		l.bound.observe(p, s, max(min(pods(s.last), busy), busy/max(l.Slots, 1)), l.Holds, podStart)
 		l.jobs.countLate(s, busy)
-	case s.completed.IsKnown() && staffed:
+	case s.completed.IsKnown() && busy+pods(s.last)+pods(s.in) > 0:
+		// Otherwise the counters were reset, or somebody else did those jobs.
 		l.jobs.count(s, busy, begun)
 		// A new pod's first completions may be the starts of its jobs.
 		l.jobs.measured = l.jobs.measured || s.completed.Or(0) > 0 && (l.Acks == AcksLate || !l.acks.atFirst())

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -139,6 +140,8 @@ func TestALargeAnswerIsNotRead(t *testing.T) {
 }
 
 func TestAThousandSlowQueriesHoldUpNoOther(t *testing.T) {
+	// The race detector can crash when two threads run the timers of one synctest bubble, and here many fall due at once.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		var running, most int

@@ -34,7 +34,7 @@ func Decide(p Policy, h History, in Observation, now time.Time) (Decision, Histo
 	demand := h.size.Demand(&p, &in, &known, &clock)
 	limited := h.limit.Apply(&p, &in, &known, demand, &clock)
 	findings := h.diagnose.Findings(&p, &in, &known, &limited, &clock)
-	h.learn.Note(limited.AtLimit || p.DryRun, demand.Dormant)
+	h.learn.Note(limited.AtLimit, demand.Dormant)
 
 	d := Decision{
 		Replicas: limited.Replicas, Reason: limited.Reason, Steps: limited.Steps, Findings: findings,

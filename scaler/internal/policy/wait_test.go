@@ -221,15 +221,15 @@ func TestParkedMessagesThatARemovedPodHandsBackAreStillParked(t *testing.T) {
 // The queue holds 31 messages that have waited up to a minute, and four pods each take 8 s for a job.
 func TestTheRuleCanJoinABusyQueueMidway(t *testing.T) {
 	const pinned = "targetWait: 30s, minReplicas: 4, maxReplicas: 4"
-	busy := func(tl *timeline, from, to int, more string) *timeline {
+	busy := func(tl *timeline, from, to int) *timeline {
 		for second := from; second < to; second += 2 {
-			tl.see(float64(second), "replicas: 4, ready: 31, inFlight: 4, arrived: %d, completed: %d, oldestAgeSeconds: 62, %s", 35+second/2, second/2, more)
+			tl.see(float64(second), "replicas: 4, ready: 31, inFlight: 4, arrived: %d, completed: %d, oldestAgeSeconds: 62, epoch: 1", 35+second/2, second/2)
 		}
 		return tl
 	}
 	starts := map[string]func(*testing.T) *timeline{
 		"from the backlog rule": func(t *testing.T) *timeline {
-			return busy(play(t, "targetMessagesPerWorker: 10, maxReplicas: 4"), 0, 100, "epoch: 1").edit(pinned)
+			return busy(play(t, "targetMessagesPerWorker: 10, maxReplicas: 4"), 0, 100).edit(pinned)
 		},
 		"from another queue": func(t *testing.T) *timeline {
 			return play(t, pinned).see(0, "replicas: 4, ready: 0, inFlight: 0, arrived: 0, completed: 0")
@@ -240,8 +240,8 @@ func TestTheRuleCanJoinABusyQueueMidway(t *testing.T) {
 	}
 	for name, start := range starts {
 		t.Run(name, func(t *testing.T) {
-			tl := busy(start(t), 100, 102, "epoch: 1").finds(waitTarget, diagnose.MaxReplicas)
-			if job := busy(tl, 102, 160, "epoch: 1").last.JobSeconds.Or(0); job < 7 || job > 9 {
+			tl := busy(start(t), 100, 102).finds(waitTarget, diagnose.MaxReplicas)
+			if job := busy(tl, 102, 160).last.JobSeconds.Or(0); job < 7 || job > 9 {
 				t.Errorf("a job takes %.1f s, want 8", job)
 			}
 		})

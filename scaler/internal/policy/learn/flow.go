@@ -153,7 +153,7 @@ func (f *flow) followWaits(p *spec.Policy, s *span, t *intake, arrived float64) 
 		f.lateness.count(messages, waited, target, s.poll, &f.worker.Worker, f.placement.deepest)
 		f.inherited.start(messages, waited, target, s.poll, f.clock)
 		// Without counters or ages, all that is sure is that none has waited since the queue was last empty.
-		if !s.arrived.IsKnown() && !s.counted && !tellsAge(s.in) && t.backlogFor > target {
+		if !s.arrived.IsKnown() && !s.counted && !s.tells(s.in.OldestAgeSeconds) && t.backlogFor > target {
 			f.lateness.minutes[0].undated += messages
 		}
 	})

@@ -14,7 +14,7 @@ func (b *inherited) observe(s *span, messages, peakPerSecond, clock float64) boo
 	if s.comparable || peakPerSecond > 0 || pods(s.in) == 0 {
 		return false
 	}
-	if !tellsAge(s.in) {
+	if !s.tells(s.in.OldestAgeSeconds) {
 		*b = inherited{size: messages, foundAt: clock}
 	}
 	return true

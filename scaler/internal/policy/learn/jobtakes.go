@@ -36,10 +36,10 @@ type takes struct {
 	// handedOut is the counters' highest sum. It dips while one of them lags, and may last have begun to at dipAt.
 	handedOut float64
 	dipAt     time.Time
-	// Of the redeliveries, retaken followed the death of a Job. Lost messages are still to come again.
-	retaken, lost float64
 	// countedFrom is when that sum was first read. It may lack takes from before then.
 	countedFrom time.Time
+	// Of the redeliveries, retaken followed the death of a Job. Lost messages are still to come again.
+	retaken, lost float64
 	// arrivedAt is when the counters or the backlog last showed that a message had come.
 	arrivedAt time.Time
 	// ahead is how many takes the counts have shown and the counters have yet to.

@@ -83,6 +83,9 @@ func (s *span) unaccounted() (messages float64, known bool) {
 // saturated reports whether there was a backlog beside ready pods.
 func (s *span) saturated() bool { return s.lastBacklog > 0 && pods(s.last) > 0 }
 
+// tells reports whether an age of the new reading can be relied on.
+func (s *span) tells(age reading.Value[float64]) bool { return age.IsKnown() && !s.in.Approximate }
+
 // starting reports whether some pods are not ready yet.
 func (s *span) starting() bool { return s.in.ReadyPods() < s.in.Replicas }
 
@@ -97,7 +100,6 @@ func moved(before, after reading.Value[int64]) bool {
 }
 
 func pods(in *observe.Observation) float64     { return float64(in.ReadyPods()) }
-func tellsAge(in *observe.Observation) bool    { return in.OldestAgeSeconds.IsKnown() && !in.Approximate }
 func ready(in *observe.Observation) float64    { return float64(in.Ready.Or(0)) }
 func inFlight(in *observe.Observation) float64 { return float64(in.InFlight.Or(0)) }
 

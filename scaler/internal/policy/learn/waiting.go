@@ -124,11 +124,11 @@ type usualTraffic struct {
 
 // firstAge is how long a backlog had waited when it was first read. Unless the broker tells that, one
 // that pods work on is taken to have come at the usual rate, and to have been kept within its target if most are.
-func firstAge(in *observe.Observation, told reading.Value[float64], target time.Duration, messages float64, usual usualTraffic) float64 {
+func firstAge(s *span, told reading.Value[float64], target time.Duration, messages float64, usual usualTraffic) float64 {
 	switch {
-	case told.IsKnown() && !in.Approximate:
+	case s.tells(told):
 		return told.Or(0)
-	case usual.perSecond == 0 || pods(in) == 0:
+	case usual.perSecond == 0 || pods(s.in) == 0:
 		return 0
 	case usual.late:
 		return messages / usual.perSecond
@@ -141,11 +141,11 @@ func (w *waiting) date(p *spec.Policy, s *span, place *placement, arrived, clock
 	at := clock - min(s.poll, s.gap)/2
 	date := func(q *FIFO, target time.Duration, age reading.Value[float64], arrived, waiting float64) {
 		before, parts := q.Total(), 1.0
-		switch unread, told := !s.last.Ready.IsKnown(), age.IsKnown() && !s.in.Approximate; {
+		switch unread, told := !s.last.Ready.IsKnown(), s.tells(age); {
 		case s.comparable:
 		case waiting > 0 && q.Empty() && (s.ended.seconds == 0 || told), !unread && told && age.Or(0) > 2*q.LongestWait(clock)+s.settle():
 			// These were not seen to come: the readings have just begun, or are of other queues now.
-			*q, arrived = spread(waiting, firstAge(s.in, age, target, waiting, usual), clock), 0
+			*q, arrived = spread(waiting, firstAge(s, age, target, waiting, usual), clock), 0
 		case unread:
 			parts = evenParts // Through a gap, messages are taken to have come and gone evenly.
 		}

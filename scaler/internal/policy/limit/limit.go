@@ -103,7 +103,7 @@ func (m *Memory) Apply(p *spec.Policy, in *observe.Observation, known *learn.Est
 		r.limitJobs(in.Replicas, known.Jobs, clock)
 	}
 	r.keepToRoom(p, in)
-	r.AtLimit = r.Fixed || r.Capped || r.Took(step.Budget) || in.ReadyPods() >= r.Highest.Replicas
+	r.AtLimit = r.Fixed || p.DryRun || r.Capped || r.Took(step.Budget) || in.ReadyPods() >= r.Highest.Replicas
 	return r
 }
 

@@ -41,7 +41,7 @@ var mechanisms = []mechanism{
 	{"Lengthening a job only beside a lasting backlog", "A plain list", "learn/jobbound.go", "b.backlogFor >= reaction", "s.saturated()"},
 	{"Doubling until a job is timed", "A plain list", "size/wait.go", "s.growInSteps(d)", ""},
 	{"Taking the jobs at a restart to be under way", "Restarts", "learn/workerlearner.go", "(unparked || !s.comparable)", "unparked"},
-	{"Dating the backlog at a restart", "Restarts", "learn/waiting.go", "usual.perSecond == 0 || pods(in) == 0", "true"},
+	{"Dating the backlog at a restart", "Restarts", "learn/waiting.go", "usual.perSecond == 0 || pods(s.in) == 0", "true"},
 	{"Doubting completions that may be early acknowledgements", "Workers that hang", "learn/health.go", "cmp.Or(holds, manyJobs)", "0*cmp.Or(holds, manyJobs)"},
 	{"A fresh pod beside unfed ones", "Workers that stop", "size/feed.go", "s.Untried", "false"},
 	{"Setting starting pods' messages aside", "Pods that consume", "learn/intake.go", "n + at.starting", "n"},

@@ -94,10 +94,15 @@ func (w World) reading() float64 { return max(w.poll, w.statsEvery) + w.stale }
 // slowestStart is the longest from a Job's creation until its worker asks for a message.
 func (w World) slowestStart() float64 { return (w.schedule + w.boot) * (1 + w.jitter) }
 
+// seeded returns a source of chance, and its log-uniform draw.
+func seeded(seed, stream uint64) (random *rand.Rand, between func(low, high float64) float64) {
+	random = rand.New(rand.NewPCG(seed, stream)) //nolint:gosec // A seed must replay its world.
+	return random, func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+}
+
 // Draw returns the world of a seed.
 func Draw(kind Kind, seed uint64) World {
-	random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // A seed must replay its world.
-	between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+	random, between := seeded(seed, 1)
 	sometimes := func(share, value, otherwise float64) float64 {
 		if random.Float64() < share {
 			return value

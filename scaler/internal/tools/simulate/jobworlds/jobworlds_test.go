@@ -3,7 +3,6 @@ package jobworlds
 import (
 	"flag"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 )
@@ -47,8 +46,7 @@ func TestJobsMatchTheMessagesInDrawnWorlds(t *testing.T) {
 func TestOneGroupWastesFewJobsHoweverThePodsStart(t *testing.T) {
 	fifo := Kinds[slices.IndexFunc(Kinds, func(k Kind) bool { return k.grouped })]
 	for seed := range 50 * *seeds {
-		random := rand.New(rand.NewPCG(*firstSeed+seed, 3)) //nolint:gosec // A seed must replay its world.
-		between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+		random, between := seeded(*firstSeed+seed, 3)
 		w := World{
 			Kind: fifo, Seed: *firstSeed + seed, load: "one burst", groups: 1,
 			schedule: between(0.2, 10), boot: between(0.1, 1), jitter: 0.9, statusLag: between(1, 8),
@@ -71,8 +69,7 @@ func TestABurstGetsOneJobAMessageWheneverTheScalerRestarts(t *testing.T) {
 			continue
 		}
 		for seed := range 50 * *seeds {
-			random := rand.New(rand.NewPCG(*firstSeed+seed, 4)) //nolint:gosec // A seed must replay its world.
-			between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+			_, between := seeded(*firstSeed+seed, 4)
 			w := World{
 				Kind: kind, Seed: *firstSeed + seed, load: "one burst", maxReplicas: int32(between(2, 20)),
 				schedule: between(0.5, 5), boot: between(0.1, 2), jitter: 0.5, statusLag: between(1, 4),
@@ -93,8 +90,7 @@ func TestWorkersThatTakeNothingAreTriedOneAtATime(t *testing.T) {
 	const trials = 2 * 5
 	for _, kind := range Kinds {
 		for seed := range 5 * *seeds {
-			random := rand.New(rand.NewPCG(*firstSeed+seed, 5)) //nolint:gosec // A seed must replay its world.
-			between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
+			_, between := seeded(*firstSeed+seed, 5)
 			w := World{
 				Kind: kind, Seed: *firstSeed + seed, load: "one burst", groups: 5, misdirected: true,
 				schedule: between(0.2, 10), boot: between(0.1, 1), jitter: 0.9, statusLag: between(1, 8), busyNode: true,

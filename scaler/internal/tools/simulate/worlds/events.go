@@ -50,15 +50,15 @@ var Events = []Event{
 	}},
 }
 
-// Aftermath is the rest of a run, once an event has had time to settle.
-type Aftermath struct {
+// aftermath is the rest of a run, once an event has had time to settle.
+type aftermath struct {
 	PodSeconds, LateShare float64
 	// Broken has the breaches from the event's end on.
 	Broken []Breach
 }
 
-// PlayEvent plays a world with the event and without it.
-func PlayEvent(w World, e Event) (with, without Aftermath, err error) {
+// playEvent plays a world with the event and without it.
+func playEvent(w World, e Event) (with, without aftermath, err error) {
 	from := int(w.length().Seconds() / 4)
 	during := interlude{from: from, until: from + eventSeconds, spec: w.spec()}
 	if without, err = playAround(w, during); err != nil {
@@ -69,17 +69,17 @@ func PlayEvent(w World, e Event) (with, without Aftermath, err error) {
 	return with, without, err
 }
 
-func playAround(w World, during interlude) (Aftermath, error) {
+func playAround(w World, during interlude) (aftermath, error) {
 	j, _, err := play(&w, during)
 	if err != nil {
-		return Aftermath{}, err
+		return aftermath{}, err
 	}
 	var settled simulate.Truth
 	if at := during.until + settleSeconds; at < len(j.truths) {
 		settled = j.truths[at]
 	}
 	end := j.ago(0)
-	return Aftermath{
+	return aftermath{
 		PodSeconds: end.PodSeconds - settled.PodSeconds, LateShare: float64(end.Late-settled.Late) / float64(max(end.Started-settled.Started, 1)),
 		Broken: j.broken,
 	}, nil
@@ -97,9 +97,9 @@ type Harm struct {
 
 // MeasureHarm plays the event in so many worlds.
 func MeasureHarm(e Event, count int, world func(i int) World) (Harm, error) {
-	pairs, err := InParallel(count, func(i int) ([2]Aftermath, error) {
-		with, without, err := PlayEvent(world(i), e)
-		return [2]Aftermath{with, without}, err
+	pairs, err := InParallel(count, func(i int) ([2]aftermath, error) {
+		with, without, err := playEvent(world(i), e)
+		return [2]aftermath{with, without}, err
 	})
 	h, share := Harm{Cost: 1}, 1/float64(count)
 	for _, pair := range pairs {
